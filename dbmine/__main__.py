@@ -1,0 +1,3 @@
+from dbmine.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,129 @@
+"""The rows of a call as one database of frequent items.
+
+An item of one group and the same item of another get different labels. No basket then links two groups, and the
+miners handle any number of groups as a single database with a threshold for each item.
+"""
+
+import dataclasses
+import itertools
+
+import numpy as np
+
+from dbmine.algorithms.patterns import DEFAULT_MIN_COUNT, DEFAULT_MIN_SUPPORT, BasketMiner
+from dbmine.engine.encoder import pair_codes
+from dbmine.engine.plan import GROUP
+from dbmine.engine.work import Blocks, Work
+from dbmine.kernels import baskets as kernels
+from dbmine.kernels.jit import Int32s, Int64s
+
+_TASKS_PER_THREAD = 24
+_ITEMS_PER_TASK = 500
+
+
+@dataclasses.dataclass(frozen=True)
+class Baskets:
+    """Frequent items are numbered by group and then rarest first. Labels sort by group and then by value."""
+
+    database: kernels.Database
+    supports: Int32s
+    min_counts: Int32s
+    labels: Int32s
+    """Each frequent item's label."""
+    label_codes: Int32s
+    label_groups: Int32s
+    totals: Int64s
+    """The number of baskets in each group."""
+    longest: int
+
+    @property
+    def items(self) -> range:
+        return range(len(self.supports))
+
+    def items_by_group(self) -> list[range]:
+        bounds = np.searchsorted(self.label_groups[self.labels], np.arange(len(self.totals) + 1))
+        return list(itertools.starmap(range, itertools.pairwise(bounds.tolist())))
+
+    def tasks(self, items: range, threads: int) -> list[range]:
+        """The items cut into runs that are in about equally many baskets."""
+        bounds = self.database[3][items.start : items.stop + 1]
+        count = min(_TASKS_PER_THREAD * threads, (bounds[-1] - bounds[0]) // _ITEMS_PER_TASK) if threads > 1 else 1
+        cuts = items.start + np.searchsorted(bounds, np.linspace(bounds[0], bounds[-1], max(count, 1) + 1)[1:-1])
+        return list(itertools.starmap(range, itertools.pairwise(sorted({items.start, *cuts.tolist(), items.stop}))))
+
+    def size_limit(self, given: int | None) -> int:
+        """A limit on a set's size, as a number that kernels can take. No set is longer than the longest basket."""
+        return min(given or self.longest, self.longest)
+
+    def scratch(self) -> Int32s:
+        """Zeros for one kernel call to count in."""
+        return np.zeros(4 * (len(self.supports) + 1), np.int32)
+
+    def codes(self, labels: Int32s) -> Int32s:
+        """The engine's codes for some labels."""
+        return labels if len(self.totals) == 1 else self.label_codes.take(labels)
+
+
+def read_baskets(options: BasketMiner, work: Work) -> Baskets:
+    basket_blocks, item_blocks = work.take("baskets", "basket"), work.take("baskets", "item")
+    basket_count, item_count = len(work.domain("baskets", "basket")), len(work.domain("baskets", "item"))
+    if work.group_count > 1:
+        groups = work.take("baskets", GROUP)
+        pairs = pair_codes(groups, basket_blocks, basket_count, work.threads)
+        basket_blocks, totals = pairs.blocks, np.bincount(pairs.first, minlength=work.group_count)
+        pairs = pair_codes(groups, item_blocks, item_count, work.threads)
+        item_blocks, label_groups, label_codes = pairs.blocks, pairs.first, pairs.second
+        del groups, pairs
+    else:
+        totals = np.array([basket_count])
+        label_groups, label_codes = np.zeros(item_count, np.int32), np.arange(item_count, dtype=np.int32)
+
+    starts, items = _gather(basket_blocks, item_blocks, int(totals.sum()), work)
+    supports = np.zeros(len(label_codes), np.int32)
+    kernels.drop_repeats(starts, items, np.zeros_like(supports), supports)
+    min_counts = _min_counts(options, totals)[label_groups]
+    labels = np.flatnonzero(supports >= min_counts).astype(np.int32)
+    labels = labels[np.lexsort((supports[labels], label_groups[labels]))]
+    numbers = np.zeros_like(supports)
+    numbers[labels] = np.arange(1, len(labels) + 1)
+
+    work.threads.check()
+    kept = np.empty(supports[labels].sum(dtype=np.int64) + 1, np.int32)
+    everyone = np.arange(len(starts) - 1, dtype=np.int32)
+    starts, weights = kernels.narrow(starts, items, np.ones_like(everyone), everyone, numbers, len(labels), 1, kept)
+    items = kept[: starts[-1]]
+    holders = np.empty_like(items)
+    holder_starts = kernels.find_holders(starts, items, len(labels), holders)
+    return Baskets(
+        database=(starts, items, weights, holder_starts, holders),
+        supports=supports[labels],
+        min_counts=min_counts[labels].astype(np.int32),
+        labels=labels,
+        label_codes=label_codes,
+        label_groups=label_groups,
+        totals=totals,
+        longest=int(np.diff(starts).max(initial=1)),
+    )
+
+
+def _gather(basket_blocks: Blocks, item_blocks: Blocks, basket_count: int, work: Work) -> tuple[Int64s, Int32s]:
+    """Sort the items by basket, freeing each block once it is placed."""
+    cursors = np.zeros(basket_count + 2, np.int64)
+    for baskets, items in zip(basket_blocks, item_blocks, strict=True):
+        kernels.count_rows(baskets, items, cursors[2:])
+    np.cumsum(cursors, out=cursors)
+    placed = np.empty(cursors[-1], np.int32)
+    while basket_blocks:
+        work.threads.check()
+        kernels.place_rows(basket_blocks.pop(0), item_blocks.pop(0), cursors[1:], placed)
+    return cursors[:-1], placed
+
+
+def _min_counts(options: BasketMiner, totals: Int64s) -> Int64s:
+    """For each group, the least count that meets both limits."""
+    support, count = options.min_support, options.min_count
+    if support is None and count is None:
+        support, count = DEFAULT_MIN_SUPPORT, DEFAULT_MIN_COUNT
+    # The product can round either way (0.28 * 25 > 7), so the test is the division that gives the output's support.
+    least = np.floor((support or 0) * totals).astype(np.int64)
+    least += least / np.maximum(totals, 1) < (support or 0)
+    return np.maximum(least, min(count or 1, int(totals.max()) + 1))

@@ -1,0 +1,127 @@
+"""What the miners share: sets spelled out from records, look-up by subset, and the limit on results."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from dbmine.algorithms.patterns.baskets import Baskets
+from dbmine.engine.plan import GROUP, PAGE_ROWS, Lists, Page
+from dbmine.engine.work import Work, joined
+from dbmine.errors import DbmineError
+from dbmine.kernels import records, subsets
+from dbmine.kernels.jit import Bools, Int32s, Int64s
+from dbmine.kernels.keytable import KeyTable
+
+Found = TypeVar("Found")
+_PAGE_ITEMS = 1 << 19
+
+
+class TooMany(DbmineError):
+    def __init__(self, what: str, limit: int, advice: str) -> None:
+        super().__init__(f"there are more than {limit:_} {what}, which is past max_results. {advice}, or raise max_results")
+
+
+class Sets(NamedTuple):
+    """A page of itemsets, as sorted lists of labels."""
+
+    offsets: Int64s
+    labels: Int32s
+    counts: Int32s
+
+    def where(self, keep: Bools) -> "Sets":
+        lengths = np.diff(self.offsets)
+        return Sets(np.append(0, np.cumsum(lengths[keep])), self.labels[np.repeat(keep, lengths)], self.counts[keep])
+
+    def groups(self, baskets: Baskets) -> Int32s:
+        if len(baskets.totals) == 1:
+            return np.zeros(len(self.counts), np.int32)
+        return baskets.label_groups[self.labels[self.offsets[:-1]]]
+
+    def keys(self, item_keys: Int64s) -> Int64s:
+        keys = np.empty(len(self.counts), np.int64)
+        subsets.key_sets(self.offsets, self.labels, item_keys, keys)
+        return keys
+
+    def page(self, baskets: Baskets) -> Page:
+        groups = self.groups(baskets)
+        return {
+            GROUP: groups,
+            "items": Lists(self.offsets, baskets.codes(self.labels)),
+            "count": self.counts.astype(np.int64),
+            "baskets": baskets.totals.take(groups),
+        }
+
+
+@dataclasses.dataclass(frozen=True)
+class Itemsets:
+    """Itemsets as a miner's records, which are spelled out a page at a time whenever they are iterated."""
+
+    baskets: Baskets
+    parts: list[Int32s]
+    count: int
+    max_size: int
+
+    def __iter__(self) -> Iterator[Sets]:
+        path = np.empty(self.baskets.longest + 1, np.int32)
+        # A record must fit, counted as if max_size cut none of its sets.
+        rows = min(max(self.count, 1 << records.MAX_OPTIONAL), PAGE_ROWS)
+        for part in _coalesced(self.parts):
+            at = 0
+            while at < len(part):
+                offsets, counts = np.empty(rows + 1, np.int64), np.empty(rows, np.int32)
+                labels = np.empty(_PAGE_ITEMS + len(path), np.int32)
+                at, size = records.expand(part, at, path, self.baskets.labels, self.max_size, offsets, labels, counts)
+                yield Sets(offsets[: size + 1], labels[: offsets[size]], counts[:size])
+
+
+def _coalesced(parts: list[Int32s]) -> Iterator[Int32s]:
+    """Small parts joined up, so that they do not each make a small page."""
+    for is_small, run in itertools.groupby(parts, lambda part: len(part) < _PAGE_ITEMS):
+        yield from [joined(list(run), np.int32)] if is_small else run
+
+
+def set_table(itemsets: Itemsets, work: Work) -> subsets.SetTable:
+    """A table of the sets, numbered in order. In the rare case that two share a key, other keys are drawn."""
+    seeds = itertools.count()
+    while True:
+        item_keys = _random_keys(len(itemsets.baskets.label_codes), next(seeds))
+        table, counts = KeyTable(itemsets.count), []
+        for sets in itemsets:
+            work.threads.check()
+            table.add(sets.keys(item_keys))
+            counts.append(sets.counts)
+        if len(table) == itemsets.count:
+            return item_keys, table.slots, table.keys, joined(counts, np.int32)
+
+
+def _random_keys(count: int, seed: int) -> Int64s:
+    return np.random.PCG64(seed).random_raw(count).view(np.int64)
+
+
+def within_limit(
+    baskets: Baskets, work: Work, limit: int, mine: Callable[[range], tuple[Iterable[Found], int]]
+) -> Iterator[Found]:
+    """Mine all groups at once. If that finds too much, mine them one by one, to learn which are to blame.
+
+    `mine` takes the items of some groups, and returns what it found and how many rows that makes.
+    """
+    try:
+        return iter(mine(baskets.items)[0])
+    except TooMany:
+        if not work.grouped:
+            raise
+    results, total = [], 0
+    for group, items in enumerate(baskets.items_by_group()):
+        try:
+            found, count = mine(items)
+        except TooMany as error:
+            work.fail_group(group, error)
+            continue
+        results.append(found)
+        total += count
+        if total > limit:
+            raise TooMany("results in all groups together", limit, "Raise min_support or min_count, set max_size")
+    return itertools.chain.from_iterable(results)

@@ -1,0 +1,101 @@
+"""The driver of `association_rules`: grow the frequent sets, then split each into rules."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from dbmine.algorithms.patterns import DEFAULT_MAX_RESULTS, AssociationRules
+from dbmine.algorithms.patterns.baskets import Baskets, read_baskets
+from dbmine.algorithms.patterns.fpgrowth import grow_itemsets
+from dbmine.algorithms.patterns.itemsets import Sets, TooMany, set_table, within_limit
+from dbmine.engine.plan import GROUP, PAGE_ROWS, Lists, Page
+from dbmine.engine.work import Work
+from dbmine.kernels import rules as kernels
+from dbmine.kernels.fisher import fisher
+from dbmine.kernels.jit import Bools, Int32s
+
+
+class _Roles(NamedTuple):
+    """Which labels an antecedent must hold, how many items that is, and which labels a consequent may hold."""
+
+    required: Bools
+    required_count: int
+    allowed: Bools
+
+
+class _Rules(NamedTuple):
+    sets: Sets
+    fields: Int32s
+
+
+def run(options: AssociationRules, work: Work) -> Iterator[Page]:
+    baskets = read_baskets(options, work)
+    roles = _roles(options, baskets, work)
+    found = within_limit(baskets, work, options.max_results, lambda items: _mine(options, baskets, items, roles, work))
+    return work.threads.stream(lambda rules: _page(rules, baskets), found)
+
+
+def _roles(options: AssociationRules, baskets: Baskets, work: Work) -> _Roles:
+    needed = np.unique(work.given("antecedent_has")) if options.antecedent_has is not None else np.zeros(0, np.int32)
+    required = np.isin(baskets.label_codes, needed)
+    allowed = ~required
+    if options.consequent_in is not None:
+        allowed &= np.isin(baskets.label_codes, work.given("consequent_in"))
+    return _Roles(required, len(needed), allowed)
+
+
+def _mine(
+    options: AssociationRules, baskets: Baskets, items: range, roles: _Roles, work: Work
+) -> tuple[list[_Rules], int]:
+    # A few rules can come from many sets, so a low max_results does not limit the sets.
+    most_sets = max(options.max_results, DEFAULT_MAX_RESULTS)
+    itemsets = grow_itemsets(baskets, items, "all", options.max_size, most_sets, work)
+    if itemsets.count > most_sets:
+        raise TooMany("itemsets to draw rules from", most_sets, "Raise min_support or min_count, set max_size")
+    table = set_table(itemsets, work)
+    found = np.zeros(1, np.int64)
+
+    def find(sets: Sets) -> _Rules:
+        fields = kernels.find_rules(
+            *sets,
+            baskets.totals.take(sets.groups(baskets)),
+            table,
+            *roles,
+            options.min_confidence,
+            options.min_lift or 0.0,
+            baskets.size_limit(options.max_consequent),
+            options.non_redundant,
+            options.max_results,
+            found,
+            work.threads.stop,
+        )
+        return _Rules(sets, fields)
+
+    pages = []
+    step = PAGE_ROWS * kernels.FIELDS
+    for sets, fields in work.threads.stream(find, itemsets):
+        if found[0] > options.max_results:
+            raise TooMany("rules", options.max_results, "Raise min_support or min_confidence, set max_size")
+        pages += [_Rules(sets, fields[start : start + step]) for start in range(0, len(fields), step)]
+    return pages, int(found[0])
+
+
+def _page(rules: _Rules, baskets: Baskets) -> Page:
+    sets, fields = rules.sets, rules.fields.reshape(-1, kernels.FIELDS).T.astype(np.int64, order="C")
+    rows = fields[kernels.SET]
+    room = np.diff(sets.offsets).take(rows).sum()
+    sides = [Lists(np.empty(len(rows) + 1, np.int64), np.empty(room, np.int32)) for _ in range(2)]
+    kernels.split_sets(sets.offsets, sets.labels, rules.fields, *sides[0], *sides[1])
+    antecedent, consequent = (Lists(offsets, baskets.codes(labels[: offsets[-1]])) for offsets, labels in sides)
+    groups = sets.groups(baskets).take(rows)
+    counts = {
+        "count": sets.counts.take(rows).astype(np.int64),
+        "antecedent_count": fields[kernels.ANTECEDENT_COUNT],
+        "consequent_count": fields[kernels.CONSEQUENT_COUNT],
+        "baskets": baskets.totals.take(groups),
+    }
+    p_values = np.empty(len(rows))
+    both, first, second, totals = (column.astype(np.float64) for column in counts.values())
+    fisher(both, first, second, totals, p_values)
+    return {GROUP: groups, "antecedent": antecedent, "consequent": consequent, **counts, "p_value": p_values}

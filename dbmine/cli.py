@@ -1,0 +1,121 @@
+"""The `dbmine` command: runs SQL, with the functions installed, and prints the results."""
+
+import argparse
+import contextlib
+import importlib.metadata
+import os
+import re
+import signal
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import duckdb
+
+from dbmine import printing
+from dbmine.engine.register import connect
+
+_INTERRUPTED = 128 + signal.SIGINT
+_ERROR_WRAPPING = re.compile(r"^Invalid Input Error: (Python exception occurred while executing the UDF: DbmineError: )?")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parse(argv)
+    warnings.showwarning = lambda message, *_, **__: print(f"dbmine: warning: {message}", file=sys.stderr)
+    try:
+        # Every file is read first, so that a wrong name does not leave the work half done.
+        scripts = [_read(path) for path in arguments.files] + arguments.command
+        with connect(arguments.database, read_only=arguments.read_only) as con:
+            con.execute("SET python_enable_replacements = false")
+            if not scripts and sys.stdin.isatty():
+                _converse(con, arguments)
+            else:
+                for script in scripts or [_read("-")]:
+                    _run(con, script, arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (duckdb.Error, OSError, UnicodeError, KeyboardInterrupt) as error:
+        return _report(error)
+    return 0
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="dbmine",
+        usage="dbmine [DATABASE] [-c SQL] [FILE.sql ...] [options]",
+        description="Run SQL in DuckDB with dbmine's functions. Without -c or a file, SQL comes from standard input.",
+        epilog='List the functions with: dbmine -c "FROM dbmine_functions()"',
+    )
+    parser.add_argument("paths", nargs="*", metavar="DATABASE, FILE.sql", help="a DuckDB file (default: none), and scripts")
+    parser.add_argument("-c", "--command", action="append", default=[], metavar="SQL", help="run this, after any scripts")
+    parser.add_argument("--format", choices=("table", "csv", "json"), default="table", help="default: table")
+    parser.add_argument("--max-rows", type=int, metavar="N", help="rows a table shows (default: 40 on a terminal, else all)")
+    parser.add_argument("--read-only", action="store_true", help="open DATABASE without write access")
+    parser.add_argument("--version", action="version", version=f"dbmine {importlib.metadata.version('dbmine')}")
+    arguments = parser.parse_intermixed_args(argv)
+    paths = arguments.paths
+    has_database = bool(paths) and paths[0] != "-" and not paths[0].lower().endswith(".sql")
+    arguments.database, arguments.files = (paths[0], paths[1:]) if has_database else (":memory:", paths)
+    if arguments.max_rows is not None and arguments.max_rows < 1:
+        parser.error("--max-rows must be at least 1")
+    return arguments
+
+
+def _read(path: str) -> str:
+    try:
+        return (sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UnicodeError(f"{path} is not UTF-8 text. Save the script as UTF-8") from None
+
+
+def _run(con: duckdb.DuckDBPyConnection, script: str, arguments: argparse.Namespace) -> None:
+    for statement in con.extract_statements(script):
+        result = con.sql(statement)
+        if result is None:
+            continue
+        if arguments.format == "csv":
+            printing.print_csv(result)
+        elif arguments.format == "json":
+            printing.print_json(result)
+        else:
+            printing.print_table(result, arguments.max_rows)
+
+
+def _converse(con: duckdb.DuckDBPyConnection, arguments: argparse.Namespace) -> None:
+    with contextlib.suppress(ImportError):
+        import readline  # noqa: F401  (gives input() editing and history)
+    print("End each statement with ; and leave with Ctrl-D. FROM dbmine_functions(); lists the functions.")
+    for script in _typed_statements():
+        try:
+            _run(con, script, arguments)
+        except (duckdb.Error, KeyboardInterrupt) as error:
+            _report(error)
+
+
+def _typed_statements() -> Iterator[str]:
+    lines: list[str] = []
+    while True:
+        try:
+            lines.append(input("   ...> " if lines else "dbmine> "))
+        except KeyboardInterrupt:
+            print()
+            lines = []
+        except EOFError:
+            print()
+            return
+        if lines and lines[-1].rstrip().endswith(";"):
+            yield "\n".join(lines)
+            lines = []
+
+
+def _report(error: BaseException) -> int:
+    message = _ERROR_WRAPPING.sub("", str(error))
+    if isinstance(error, KeyboardInterrupt | duckdb.InterruptException) or message.endswith("KeyboardInterrupt: "):
+        print("dbmine: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    print(f"dbmine: {message}", file=sys.stderr)
+    return 1

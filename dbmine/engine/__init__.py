@@ -1,0 +1,1 @@
+"""The bridge between DuckDB and the algorithms. It knows no algorithm by name."""

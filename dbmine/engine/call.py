@@ -1,0 +1,67 @@
+"""One call, checked and planned: the function's Plan with the grouping that the engine adds to it."""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from dbmine.engine.ids import Domain
+from dbmine.engine.plan import Given, Input, ListOf
+from dbmine.engine.source import Column, Source
+from dbmine.engine.sqltext import literal
+from dbmine.errors import DbmineError
+from dbmine.spec import CATALOGUE
+
+
+@dataclasses.dataclass(frozen=True)
+class Ranking:
+    """An input that the engine adds: DuckDB's ranks for the distinct texts of a Domain that it must compare."""
+
+    domain: Domain
+
+
+class Call:
+    """Built from plain data, which the generated SQL carries, so no state passes from binding to running."""
+
+    def __init__(self, name: str, arguments: Mapping[str, Any], schemas: Mapping[str, list[list[Any]]]) -> None:
+        self.function = CATALOGUE[name](**arguments)
+        sources = {
+            parameter: Source(arguments[parameter], tuple(Column(*column) for column in columns))
+            for parameter, columns in schemas.items()
+        }
+        self.groups = {
+            f"group_{position}": Domain(column) for position, column in enumerate(self._group_columns(sources["source"]))
+        }
+        self.plan = self.function.plan(sources)
+        self.inputs: dict[str, Input | Given | Ranking] = dict(self.plan.inputs)
+        kinds = [kind for input_name in self.inputs for kind in self.fields(input_name).values()]
+        self.domains = list(dict.fromkeys(kind for kind in kinds if isinstance(kind, Domain)))
+        for position, domain in enumerate(self.domains):
+            if domain.compared_by_sql:
+                self.inputs[f"ranking_{position}"] = Ranking(domain)
+        self.output: dict[str, Domain | ListOf | str] = {**self.groups, **self.plan.output}
+
+    def fields(self, name: str) -> Mapping[str, Domain | str]:
+        """The columns that an input sends, in order."""
+        match self.inputs[name]:
+            case Input(fields=fields, grouped=grouped):
+                return {**self.groups, **fields} if grouped else fields
+            case Given(domain=domain):
+                return {"id": domain, "position": "BIGINT"}
+            case Ranking():
+                return {"position": "BIGINT", "rank": "BIGINT"}
+
+    def _group_columns(self, source: Source) -> list[Column]:
+        columns = list(dict.fromkeys(source.column("group_by", name) for name in self.function.group_by or ()))
+        for column in columns:
+            if column.name.lower() in self.function.columns:
+                raise DbmineError(
+                    f"group_by: column {literal(column.name)} has the name of an output column. Rename it first"
+                )
+        return columns
+
+
+@functools.lru_cache(maxsize=64)
+def parse_call(text: str) -> Call:
+    return Call(*json.loads(text))

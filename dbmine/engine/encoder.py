@@ -1,0 +1,194 @@
+"""Turns ids into dense int32 codes, a block at a time. NULL is -1."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dbmine.engine.threads import Threads
+from dbmine.errors import DbmineError
+from dbmine.kernels import ids as kernels
+from dbmine.kernels.jit import Int32s, Int64s
+from dbmine.kernels.keytable import KeyTable
+
+MAX_IDS = 1 << 30
+# Small integers index an array directly, as long as it stays about as small as the rows.
+_DIRECT_SLOTS_PER_ROW = 2
+_DIRECT_SLOTS = 1 << 16
+_SIGN = np.int64(-(1 << 63))
+_NO_NULLS = np.zeros(0, np.bool_)
+
+
+class KeyEncoder:
+    """Codes for int64 keys. `add` returns provisional codes, and `finish` rewrites them in place."""
+
+    def __init__(self) -> None:
+        self.blocks: list[Int32s] = []
+        self._table: KeyTable | None = None
+        self._largest = -1
+
+    def add(self, keys: NDArray[Any], nulls: NDArray[np.bool_] = _NO_NULLS) -> Int32s:
+        if self._table is None and len(keys) and keys.min() >= 0 and (largest := int(keys.max())) < MAX_IDS:
+            self._largest = max(self._largest, largest)
+            codes = keys.astype(np.int32)
+            codes[np.flatnonzero(nulls)] = -1
+        else:
+            codes = self._hashed().add(keys.astype(np.int64, copy=False), nulls)
+        self.blocks.append(codes)
+        return codes
+
+    def finish(self, threads: Threads) -> Int64s:
+        """The distinct keys in ascending order. Every code now is a position among them."""
+        rows = sum(map(len, self.blocks))
+        if self._table is None and self._largest < _DIRECT_SLOTS + _DIRECT_SLOTS_PER_ROW * rows:
+            present = np.zeros(self._largest + 2, np.bool_)
+            threads.map(lambda codes: kernels.mark(codes, present), self.blocks)
+            keys = np.flatnonzero(present[:-1])
+            if len(keys) <= self._largest:
+                recode(self.blocks, np.cumsum(present[:-1], dtype=np.int32) - np.int32(1), threads)
+        else:
+            keys = self._hashed().keys
+            self._table = None
+            order = np.argsort(keys)
+            recode(self.blocks, inverse(order), threads)
+            keys = keys[order]
+        self.blocks = []
+        return keys
+
+    def _hashed(self) -> KeyTable:
+        if self._table is None:
+            self._table = KeyTable()
+            for codes in self.blocks:
+                codes[:] = self._table.add(codes.astype(np.int64), codes < 0)
+        if len(self._table) > MAX_IDS:
+            raise DbmineError(f"a column holds more than {MAX_IDS:_} distinct ids. Filter or sample the rows")
+        return self._table
+
+
+class NumberEncoder:
+    """Codes for integers and doubles, through int64 keys that sort as the numbers do."""
+
+    def __init__(self, carrier: str) -> None:
+        self._carrier = carrier
+        self._keys = KeyEncoder()
+
+    def add(self, array: pa.Array) -> Int32s:
+        nulls = _nulls(array)
+        values = (array.fill_null(0) if len(nulls) else array).to_numpy()
+        if self._carrier == "DOUBLE":
+            # SQL has one NaN, above every number, and one zero.
+            values = _flip_negatives(np.where(np.isnan(values), np.nan, values + 0.0).view(np.int64))
+        elif self._carrier == "UBIGINT":
+            values = values.view(np.int64) ^ _SIGN
+        return self._keys.add(values, nulls)
+
+    def finish(self, threads: Threads) -> pa.Array:
+        keys = self._keys.finish(threads)
+        if self._carrier == "DOUBLE":
+            return pa.array(_flip_negatives(keys).view(np.float64))
+        return pa.array((keys ^ _SIGN).view(np.uint64) if self._carrier == "UBIGINT" else keys)
+
+
+class TextEncoder:
+    """Codes for text, through a 64-bit hash. Each row is compared with the first text that had its hash."""
+
+    def __init__(self, ordered: bool) -> None:
+        self._ordered = ordered
+        self._blocks: list[Int32s] = []
+        self._table = KeyTable()
+        self._offsets = np.zeros(1, np.int64)
+        self._bytes = np.zeros(0, np.uint8)
+
+    def add(self, array: pa.Array) -> Int32s:
+        array = array.cast(pa.large_string())
+        offsets = np.frombuffer(array.buffers()[1], np.int64, len(array) + 1, 8 * array.offset)
+        data = np.frombuffer(array.buffers()[2], np.uint8)
+        offsets.flags.writeable = data.flags.writeable = False
+        nulls = _nulls(array)
+        hashes = np.empty(len(array), np.int64)
+        kernels.hash_texts(offsets, data, hashes)
+        while True:
+            known = len(self._table)
+            codes = self._table.add(hashes, nulls)
+            self._offsets = _with_room(self._offsets, len(self._table) + 1)
+            self._bytes = _with_room(self._bytes, self._offsets[known] + offsets[-1] - offsets[0])
+            if not kernels.keep_texts(offsets, data, codes, hashes, known, self._offsets, self._bytes):
+                self._blocks.append(codes)
+                return codes
+
+    def distinct(self) -> pa.Array:
+        """The texts seen so far, by provisional code."""
+        return pa.LargeStringArray.from_buffers(len(self._table), *map(pa.py_buffer, (self._offsets, self._bytes)))
+
+    def finish(self, threads: Threads, ranks: Int64s | None = None) -> pa.Array:
+        """The distinct texts by final code. Texts of equal rank share a code, and the least stands for them all."""
+        texts = self.distinct()
+        if ranks is None:
+            order = _text_order(texts) if self._ordered else np.argsort(self._table.keys)
+            final = inverse(order)
+        else:
+            order = _text_order(texts)
+            order = order[np.unique(ranks[order], return_index=True)[1]]
+            final = ranks.astype(np.int32)
+        recode(self._blocks, final, threads)
+        return texts.take(order)
+
+
+@dataclasses.dataclass(frozen=True)
+class Pairs:
+    """The distinct pairs of two code columns, sorted, and each row's position among them."""
+
+    blocks: list[Int32s]
+    first: Int32s
+    second: Int32s
+
+
+def pair_codes(first: Sequence[Int32s], second: Sequence[Int32s], second_count: int, threads: Threads) -> Pairs:
+    """One code for each distinct (first, second). A NULL second gives a NULL pair."""
+    encoder = KeyEncoder()
+    width = max(second_count, 1)
+    for major, minor in zip(first, second, strict=True):
+        threads.check()
+        keys = np.multiply(major, width, dtype=np.int64)
+        keys += np.maximum(minor, 0)
+        encoder.add(keys, minor < 0)
+    blocks = encoder.blocks
+    majors, minors = np.divmod(encoder.finish(threads), width)
+    return Pairs(blocks, majors.astype(np.int32), minors.astype(np.int32))
+
+
+def recode(blocks: Sequence[Int32s], mapping: Int32s, threads: Threads) -> None:
+    """Replace each code c by mapping[c], in place."""
+    threads.map(lambda codes: kernels.recode(codes, mapping), blocks)
+
+
+def inverse(order: NDArray[Any]) -> Int32s:
+    """Where each element went in a permutation."""
+    positions = np.empty(len(order), np.int32)
+    positions[order] = np.arange(len(order), dtype=np.int32)
+    return positions
+
+
+def _nulls(array: pa.Array) -> NDArray[np.bool_]:
+    return array.is_null().to_numpy(zero_copy_only=False) if array.null_count else _NO_NULLS
+
+
+def _flip_negatives(bits: Int64s) -> Int64s:
+    return bits ^ ((bits >> 63) & ~_SIGN)
+
+
+def _text_order(texts: pa.Array) -> Int64s:
+    import pyarrow.compute
+
+    return np.asarray(pyarrow.compute.sort_indices(texts)).astype(np.int64)
+
+
+def _with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
+    if size <= len(array):
+        return array
+    grown = np.empty(2 * size, array.dtype)
+    grown[: len(array)] = array
+    return grown

@@ -1,0 +1,50 @@
+"""Accumulates a job's inputs: each block of Arrow vectors is encoded as it arrives, and the vectors are freed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from dbmine.engine.call import Call, Ranking
+from dbmine.engine.encoder import NumberEncoder, TextEncoder
+from dbmine.engine.ids import Domain
+from dbmine.engine.threads import Threads
+from dbmine.engine.work import Blocks, Work, joined
+
+
+class Intake:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._rows: dict[str, dict[str, Blocks]] = {
+            name: {field: [] for field in call.fields(name)} for name in call.inputs
+        }
+        self._encoders: dict[Domain, NumberEncoder | TextEncoder] = {
+            domain: TextEncoder(domain.ordered) if domain.carrier == "VARCHAR" else NumberEncoder(domain.carrier)
+            for domain in call.domains
+        }
+
+    def add(self, name: str, vectors: Sequence[Sequence[pa.ChunkedArray]]) -> None:
+        """Take one block of an input: a sequence of vectors, each with a column for every field."""
+        for (field, kind), pieces in zip(self._call.fields(name).items(), zip(*vectors, strict=True), strict=True):
+            array = pa.concat_arrays([chunk for piece in pieces for chunk in piece.chunks])
+            # NULL among doubles becomes NaN.
+            block = self._encoders[kind].add(array) if isinstance(kind, Domain) else np.array(array)
+            self._rows[name][field].append(block)
+
+    def distinct(self, domain: Domain) -> pa.Array:
+        encoder = self._encoders[domain]
+        assert isinstance(encoder, TextEncoder)
+        return encoder.distinct()
+
+    def finish(self, threads: Threads) -> Work:
+        values = {}
+        for name, spec in self._call.inputs.items():
+            if isinstance(spec, Ranking):
+                positions, ranks = (joined(blocks, np.int64) for blocks in self._rows.pop(name).values())
+                encoder = self._encoders.pop(spec.domain)
+                assert isinstance(encoder, TextEncoder)
+                values[spec.domain] = encoder.finish(threads, ranks[np.argsort(positions)])
+        while self._encoders:
+            domain, encoder = self._encoders.popitem()
+            values[domain] = encoder.finish(threads)
+        return Work(self._call, self._rows, values, threads)

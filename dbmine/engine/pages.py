@@ -1,0 +1,44 @@
+"""Turns a driver's pages into Arrow, with ids in place of codes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dbmine.engine.call import Call
+from dbmine.engine.ids import Domain
+from dbmine.engine.plan import GROUP, ListOf, Lists, Page
+from dbmine.engine.work import Work
+
+
+def arrow_pages(call: Call, work: Work) -> Iterator[list[pa.Array]]:
+    """For each page, its columns in the output's order, each wrapped as one list for SQL to unnest."""
+    for page in call.function.run(work):
+        work.warn_of_skipped_groups()
+        yield [as_one_list(_column(call, work, page, name)) for name in call.output]
+    work.warn_of_skipped_groups()
+
+
+def as_one_list(array: pa.Array) -> pa.Array:
+    return pa.LargeListArray.from_arrays(np.array([0, len(array)]), array)
+
+
+def _column(call: Call, work: Work, page: Page, name: str) -> pa.Array:
+    kind = call.output[name]
+    column = work.group_keys[name][page[GROUP]] if name in call.groups else page[name]
+    if isinstance(column, Lists):
+        assert isinstance(kind, ListOf)
+        return pa.LargeListArray.from_arrays(column.offsets, _decode(column.codes, work.values[kind.domain]))
+    if isinstance(kind, Domain):
+        return _decode(column, work.values[kind], nulls=column < 0 if name in call.groups else None)
+    return pa.array(column)
+
+
+def _decode(codes: NDArray[Any], values: pa.Array, nulls: NDArray[np.bool_] | None = None) -> pa.Array:
+    indices = pa.array(codes, mask=nulls)
+    # DuckDB reads a dictionary without copying each row's text, but converts all of it for every page.
+    if pa.types.is_large_string(values.type) and 0 < len(values) <= len(codes):
+        return pa.DictionaryArray.from_arrays(indices, values, safe=False)
+    return values.take(indices)

@@ -1,0 +1,71 @@
+"""What a function tells the engine: which rows to read, and what it will return."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from dbmine.engine.ids import Domain
+from dbmine.engine.source import Source
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+GROUP = "group"
+"""The field that holds group codes, in the rows of a grouped input and in every page."""
+
+VALUE_TYPES = ("BIGINT", "DOUBLE")
+"""The SQL types of fields and output columns that are not ids."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Input:
+    """Rows to read: the template sql/<template>.sql, with `$source`, `$groups` and the fragments filled in.
+
+    Each field is a column of that query, and is an id of some Domain or one of VALUE_TYPES.
+    """
+
+    template: str
+    source: Source
+    fragments: Mapping[str, str]
+    fields: Mapping[str, Domain | str]
+    grouped: bool = True
+
+
+@dataclasses.dataclass(frozen=True)
+class Given:
+    """Ids that an argument lists. The driver reads their codes, in order, as the field `id`."""
+
+    domain: Domain
+    texts: list[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class ListOf:
+    """An output column that holds a list of ids."""
+
+    domain: Domain
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    inputs: Mapping[str, Input | Given]
+    output: Mapping[str, Domain | ListOf | str]
+    """The columns of each page."""
+    select: str
+    """The template that turns the pages' rows, `$result`, into the function's output, starting with `$groups`."""
+
+
+class Lists(NamedTuple):
+    """A page's column of lists: row i holds `codes[offsets[i]:offsets[i + 1]]`."""
+
+    offsets: NDArray[Any]
+    codes: NDArray[Any]
+
+
+Page: TypeAlias = Mapping[str, "NDArray[Any] | Lists"]
+"""Some rows of a result: an array for each output column, with ids as codes, and for GROUP."""
+
+PAGE_ROWS = 1 << 15
+"""A good size for a page: large enough to hide the call, small enough to stay in the processor's cache."""

@@ -1,0 +1,107 @@
+"""Writes the SQL that a call runs, from the templates under sql/engine/."""
+
+import itertools
+
+from dbmine.engine.call import Call, Ranking
+from dbmine.engine.ids import Domain
+from dbmine.engine.plan import Given, Input, ListOf
+from dbmine.engine.sqltext import literal, render
+
+# What a step of the query's loop returns in place of a page number.
+WAITING, FINISHED, FAILED = -1, -2, -3
+MAX_INPUTS = 1024
+"""Job numbers are multiples of this, so that job + input is one number, and one column less to send."""
+
+
+def column_function(sql_type: str) -> str:
+    """The UDF that returns a page's column of this type."""
+    return "dbmine_column_" + sql_type.lower().replace("[]", "_list")
+
+
+def query_sql(call: Call, call_text: str, database: str) -> str:
+    feeds = ",\n".join(
+        render(
+            "engine/feed",
+            input=position,
+            rows=_rows_sql(call, name),
+            sent=", ".join(f"{_sent(call, name, field)} AS {field}" for field in call.fields(name)),
+            fields=", ".join(call.fields(name)),
+        )
+        for position, name in enumerate(call.inputs)
+    )
+    groups = "".join(f"{field} AS {domain.column.sql}, " for field, domain in call.groups.items())
+    return render(
+        "engine/call",
+        call=literal(call_text),
+        database=literal(database),
+        feeds=feeds,
+        counts=_counts(range(len(call.inputs))),
+        columns=", ".join(itertools.starmap(_page_column, enumerate(call.output.items()))),
+        typed=", ".join(f"{_typed_output(call, name)} AS {name}" for name in call.output),
+        select=render(call.plan.select, groups=groups, result="__dbmine_result"),
+        waiting=WAITING,
+        finished=FINISHED,
+        failed=FAILED,
+    )
+
+
+def _rows_sql(call: Call, name: str) -> str:
+    match call.inputs[name]:
+        case Input(template=template, source=source, fragments=fragments, grouped=grouped):
+            groups = "".join(f"{domain.column.sql} AS {field}, " for field, domain in call.groups.items() if grouped)
+            return render(template, source=source.sql, groups=groups, **fragments)
+        case Given(domain=domain, texts=texts):
+            domain.check_given(name, texts)
+            return render("engine/given", texts=literal(texts), typed=_typed(call, domain, "text"))
+        case Ranking(domain=domain):
+            return render(
+                "engine/ranking",
+                domain=call.domains.index(domain),
+                counts=_counts(range(len(call.plan.inputs))),
+                typed=_typed(call, domain, "text"),
+            )
+
+
+def _sent(call: Call, name: str, field: str) -> str:
+    kind = call.fields(name)[field]
+    return kind.send(field) if isinstance(kind, Domain) else f"{field}::{kind}"
+
+
+def _counts(inputs: range) -> str:
+    return " + ".join(f"(FROM __dbmine_fed_{position})" for position in inputs)
+
+
+def _page_column(position: int, column: tuple[str, Domain | ListOf | str]) -> str:
+    name, kind = column
+    match kind:
+        case Domain():
+            sql_type = kind.carrier
+        case ListOf():
+            sql_type = kind.domain.carrier + "[]"
+        case _:
+            sql_type = kind
+    return f"unnest({column_function(sql_type)}(job, page, {position})) AS {name}"
+
+
+def _typed_output(call: Call, name: str) -> str:
+    match call.output[name]:
+        case Domain() as domain:
+            return _typed(call, domain, name)
+        case ListOf(domain=domain):
+            return _typed(call, domain, name, in_list=True)
+        case _:
+            return name
+
+
+def _typed(call: Call, domain: Domain, expression: str, in_list: bool = False) -> str:
+    """The expression cast to the domain's own type, or to a list of it."""
+    if not domain.compared_by_sql:
+        return f"{expression}::{domain.column.type}" + "[]" * in_list
+    # A type's name would lose its collation, and may hold users' text; so borrow the type from the rows.
+    position, field = next(
+        (position, field)
+        for position, name in enumerate(call.inputs)
+        for field, kind in call.fields(name).items()
+        if kind is domain
+    )
+    return f"cast_to_type({expression}, (SELECT {f'[{field}]' if in_list else field} FROM __dbmine_rows_{position}))"

@@ -1,0 +1,93 @@
+"""The jobs under way, and the sweeping of those whose query has gone.
+
+DuckDB tells a UDF nothing when its query fails, is interrupted or meets a LIMIT. So the query holds a lease: an
+Arrow buffer that DuckDB keeps while it steps through the pages, and frees when it stops. A job abandoned earlier,
+while it was being fed, goes when its connection next starts a job, or after a long idle time.
+"""
+
+import dataclasses
+import itertools
+import threading
+import time
+import weakref
+
+import numpy as np
+import pyarrow as pa
+
+from dbmine.engine.job import Job
+from dbmine.engine.query import MAX_INPUTS
+
+_TICK_SECONDS = 0.1
+# Idleness is counted in ticks, which stand still while the process is suspended.
+_TICKS_AFTER_LEASE = 5
+_TICKS_WITHOUT_LEASE = 36_000
+
+
+@dataclasses.dataclass
+class Entry:
+    job: Job
+    connection: tuple[str, int]
+    query: int
+    failure: str = ""
+    idle_ticks: int = 0
+    lease: "weakref.ref[np.ndarray] | None" = None
+
+
+_entries: dict[int, Entry] = {}
+_numbers = itertools.count(MAX_INPUTS, MAX_INPUTS)
+_lock = threading.Lock()
+_sweeper: threading.Thread | None = None
+
+
+def add(job: Job, connection: tuple[str, int], query: int) -> int:
+    global _sweeper
+    for number, entry in _entries.copy().items():
+        if entry.connection == connection and entry.query != query:
+            drop(number)
+    with _lock:
+        number = next(_numbers)
+        _entries[number] = Entry(job, connection, query)
+        if _sweeper is None or not _sweeper.is_alive():
+            _sweeper = threading.Thread(target=_sweep, name="dbmine-sweeper", daemon=True)
+            _sweeper.start()
+    return number
+
+
+def find(number: int) -> Entry | None:
+    entry = _entries.get(number)
+    if entry is not None:
+        entry.idle_ticks = 0
+    return entry
+
+
+def lease(number: int) -> pa.Array:
+    """The job's number, in a buffer whose life shows that the query still wants the job."""
+    buffer = np.array([number], np.int64)
+    if (entry := find(number)) is not None:
+        entry.lease = weakref.ref(buffer)
+    return pa.Array.from_buffers(pa.int64(), 1, [None, pa.py_buffer(buffer)])
+
+
+def drop(number: int) -> None:
+    entry = _entries.pop(number, None)
+    if entry is not None:
+        entry.job.close()
+
+
+def _sweep() -> None:
+    global _sweeper
+    while True:
+        time.sleep(_TICK_SECONDS)
+        _tick()
+        with _lock:
+            if not _entries:
+                _sweeper = None
+                return
+
+
+def _tick() -> None:
+    for number, entry in _entries.copy().items():
+        if entry.lease is None or entry.lease() is None:
+            entry.idle_ticks += 1
+        if entry.idle_ticks > (_TICKS_WITHOUT_LEASE if entry.lease is None else _TICKS_AFTER_LEASE):
+            drop(number)

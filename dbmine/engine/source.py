@@ -1,0 +1,85 @@
+"""A table parameter as the planner sees it: a name and typed columns, and no rows."""
+
+import dataclasses
+import difflib
+import re
+
+from dbmine.engine.sqltext import identifier, literal
+from dbmine.errors import DbmineError
+
+INTEGER_BITS = {
+    "TINYINT": 7,
+    "UTINYINT": 8,
+    "SMALLINT": 15,
+    "USMALLINT": 16,
+    "INTEGER": 31,
+    "UINTEGER": 32,
+    "BIGINT": 63,
+    "UBIGINT": 64,
+    "HUGEINT": 127,
+    "UHUGEINT": 128,
+}
+_LIST_SUFFIX = re.compile(r"\[\d*\]$")
+_NAME_PART = r'(?:"(?:[^"]|"")+"|[^".]+)'
+_QUALIFIED_NAME = re.compile(rf"{_NAME_PART}(?:\.{_NAME_PART})*")
+_COLUMNS_LISTED = 20
+
+
+@dataclasses.dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    collated: bool = False
+
+    @property
+    def sql(self) -> str:
+        return identifier(self.name)
+
+    @property
+    def is_list(self) -> bool:
+        return _LIST_SUFFIX.search(self.type) is not None
+
+    @property
+    def is_number(self) -> bool:
+        return self.type in INTEGER_BITS or re.fullmatch(r"FLOAT|DOUBLE|DECIMAL\([\d, ]+\)", self.type) is not None
+
+    @property
+    def element(self) -> "Column":
+        """A list column's elements. The schema does not show their collation, so text is taken to have one."""
+        element_type = _LIST_SUFFIX.sub("", self.type)
+        return Column(self.name, element_type, collated=element_type == "VARCHAR")
+
+
+@dataclasses.dataclass(frozen=True)
+class Source:
+    name: str
+    columns: tuple[Column, ...]
+
+    @property
+    def sql(self) -> str:
+        return table_sql(self.name)
+
+    def find(self, name: str) -> Column | None:
+        # bytes.lower() folds ASCII letters only, as DuckDB does.
+        folded = name.encode().lower()
+        return next((column for column in self.columns if column.name.encode().lower() == folded), None)
+
+    def column(self, parameter: str, name: str, hint: str = "") -> Column:
+        """The column that a parameter names, or an error that shows what there is."""
+        column = self.find(name)
+        if column is not None:
+            return column
+        names = [column.name for column in self.columns]
+        listed = ", ".join(map(literal, names[:_COLUMNS_LISTED])) + ", ..." * (len(names) > _COLUMNS_LISTED)
+        close = difflib.get_close_matches(name, names, n=1)
+        fix = f"Did you mean {literal(close[0])}?" if close else f"Name one of them with {parameter} := ..."
+        raise DbmineError(
+            f"{parameter}: the table has no column {literal(name)}. Its columns are {listed}. {fix} {hint}".rstrip()
+        )
+
+
+def table_sql(name: str) -> str:
+    """A FROM item for a table's name or a file's path. Neither is ever read as SQL."""
+    return f"query_table({literal(name if _QUALIFIED_NAME.fullmatch(name) else identifier(name))})"
+
+

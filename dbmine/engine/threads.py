@@ -1,0 +1,62 @@
+"""The threads of one job, and the flag that stops them."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+class Cancelled(Exception):
+    """The query that wanted this work has gone."""
+
+
+class Threads:
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.stop = np.zeros(1, np.int64)
+        """Non-zero once the job is cancelled. A kernel that can run for long reads it, and returns early."""
+        self._helpers = ThreadPoolExecutor(max(count - 1, 1), thread_name_prefix="dbmine-helper")
+
+    def check(self) -> None:
+        if self.stop[0]:
+            raise Cancelled
+
+    def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+        """The function's result for each task, in order. The caller works too, so calls may nest."""
+        results: dict[int, Result] = {}
+        errors: dict[int, Exception] = {}
+        claims = itertools.count()
+
+        def work() -> None:
+            while not errors and not self.stop[0] and (index := next(claims)) < len(tasks):
+                try:
+                    results[index] = function(tasks[index])
+                except Exception as error:
+                    errors[index] = error
+
+        self.check()
+        helpers = [self._helpers.submit(work) for _ in range(min(self.count, len(tasks)) - 1)]
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+        # A kernel that saw the flag has returned something incomplete.
+        self.check()
+        if errors:
+            raise errors[min(errors)]
+        return [results[index] for index in range(len(tasks))]
+
+    def stream(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        """As `map`, but lazily, a few tasks at a time."""
+        remaining = iter(tasks)
+        while batch := list(itertools.islice(remaining, 2 * self.count)):
+            yield from self.map(function, batch)
+
+    def cancel(self) -> None:
+        self.stop[0] = 1
+        self._helpers.shutdown(wait=False)

@@ -1,0 +1,44 @@
+"""The scalar functions that dbmine adds to a database.
+
+DuckDB frees a UDF's Python object with the connection that registered it, while other connections may still call
+it; so this module keeps them all alive. Each imports its module on first use, so connecting loads no kernel.
+"""
+
+import functools
+import importlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from dbmine.engine.ids import CARRIERS
+from dbmine.engine.plan import VALUE_TYPES
+from dbmine.engine.query import column_function
+
+
+class Udf(NamedTuple):
+    name: str
+    function: Callable[..., Any]
+    returns: str
+    arrow: bool = False
+    volatile: bool = True
+
+
+def _deferred(module: str, name: str) -> Callable[..., Any]:
+    load = functools.cache(lambda: getattr(importlib.import_module(f"dbmine.engine.{module}"), name))
+    return lambda *arguments: load()(*arguments)
+
+
+_COLUMN_TYPES = sorted({*VALUE_TYPES, *CARRIERS, *(f"{carrier}[]" for carrier in CARRIERS)})
+
+UDFS = (
+    Udf("dbmine_plan", _deferred("planner", "plan"), "VARCHAR", volatile=False),
+    Udf("dbmine_see", _deferred("planner", "see"), "VARCHAR", volatile=False),
+    Udf("dbmine_write", _deferred("planner", "write"), "VARCHAR", volatile=False),
+    Udf("dbmine_start", _deferred("execution", "start"), "BIGINT"),
+    Udf("dbmine_feed", _deferred("execution", "feed"), "TINYINT", arrow=True),
+    Udf("dbmine_distinct", _deferred("execution", "distinct"), "VARCHAR[]", arrow=True),
+    Udf("dbmine_fed", _deferred("execution", "fed"), "BIGINT"),
+    Udf("dbmine_next_page", _deferred("execution", "next_page"), "BIGINT"),
+    Udf("dbmine_failure", _deferred("execution", "failure"), "VARCHAR"),
+    Udf("dbmine_hold", _deferred("execution", "hold"), "BIGINT", arrow=True),
+    *(Udf(column_function(name), _deferred("execution", "column"), f"{name}[]", arrow=True) for name in _COLUMN_TYPES),
+)

@@ -1,0 +1,108 @@
+"""What a driver is given: the encoded rows, the groups and the threads."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dbmine.engine.call import Call
+from dbmine.engine.encoder import pair_codes
+from dbmine.engine.ids import Domain
+from dbmine.engine.plan import GROUP, Input
+from dbmine.engine.sqltext import literal
+from dbmine.engine.threads import Threads
+from dbmine.errors import DbmineError, SkippedGroupsWarning
+from dbmine.kernels.jit import Int32s
+
+Blocks = list[NDArray[Any]]
+"""One field of an input, as consecutive arrays. The fields of an input are cut at the same rows."""
+
+_GROUPS_NAMED = 10
+
+
+class Work:
+    def __init__(
+        self, call: Call, rows: dict[str, dict[str, Blocks]], values: Mapping[Domain, pa.Array], threads: Threads
+    ) -> None:
+        self.threads = threads
+        self.values = values
+        """Each domain's distinct ids, by code."""
+        self.grouped = bool(call.groups)
+        self.group_count = 1
+        self.group_keys: dict[str, Int32s] = {}
+        """For each group column, its code in each group."""
+        self._call = call
+        self._rows = rows
+        self._skipped: list[str] = []
+        if self.grouped:
+            self._number_groups()
+
+    def take(self, name: str, field: str) -> Blocks:
+        """Hand over a field's blocks, once, so that the driver can free them. Ids are codes, with -1 for NULL."""
+        return self._rows[name].pop(field)
+
+    def given(self, name: str) -> Int32s:
+        """The codes of the ids that an argument listed, in order, with -1 for any that the type cannot hold."""
+        codes, positions = (joined(self.take(name, field), np.int32) for field in ("id", "position"))
+        return codes[np.argsort(positions)]
+
+    def domain(self, name: str, field: str) -> pa.Array:
+        """The distinct ids that a field's codes stand for."""
+        kind = self._call.fields(name)[field]
+        assert isinstance(kind, Domain)
+        return self.values[kind]
+
+    def fail_group(self, group: int, error: DbmineError) -> None:
+        """Report that a group cannot be mined. Returns only if the driver should go on without it."""
+        if not self.grouped:
+            raise error
+        keys = ", ".join(
+            f"{domain.column.name} = {self.spell(self.values[domain], self.group_keys[field][group])}"
+            for field, domain in self._call.groups.items()
+        )
+        if self._call.function.on_group_error == "error":
+            raise DbmineError(f"in the group {keys}: {error}. To go on without it, pass on_group_error := 'skip'")
+        self._skipped.append(f"{keys} ({error})")
+
+    def warn_of_skipped_groups(self) -> None:
+        if self._skipped:
+            more = len(self._skipped) - _GROUPS_NAMED
+            named = "; ".join(self._skipped[:_GROUPS_NAMED]) + (f"; and {more} more" if more > 0 else "")
+            self._skipped = []
+            # With no registry, a repeat of the call warns again.
+            message = f"{self._call.function.name} left out these groups: {named}"
+            warnings.warn_explicit(message, SkippedGroupsWarning, "dbmine", 0)
+
+    @staticmethod
+    def spell(values: pa.Array, code: int) -> str:
+        """An id as an error message shows it."""
+        return literal(values[int(code)].as_py() if code >= 0 else None)
+
+    def _number_groups(self) -> None:
+        """Replace the group columns of every grouped input by one field, GROUP, numbered in key order."""
+        names = [name for name, spec in self._call.inputs.items() if isinstance(spec, Input) and spec.grouped]
+        lengths = [len(self._rows[name][next(iter(self._call.groups))]) for name in names]
+        groups: list[Int32s] = []
+        for field, domain in self._call.groups.items():
+            blocks = [block for name in names for block in self.take(name, field)]
+            codes = np.arange(len(self.values[domain]), dtype=np.int32)
+            if any(block.min() < 0 for block in blocks):
+                # NULL is a key like any other, and sorts last.
+                for block in blocks:
+                    block[block < 0] = len(codes)
+                codes = np.append(codes, np.int32(-1))
+            if self.group_keys:
+                pairs = pair_codes(groups, blocks, len(codes), self.threads)
+                self.group_keys = {earlier: keys[pairs.first] for earlier, keys in self.group_keys.items()}
+                blocks, codes = pairs.blocks, codes[pairs.second]
+            groups, self.group_keys[field], self.group_count = blocks, codes, len(codes)
+        for name, length in zip(names, lengths, strict=True):
+            self._rows[name][GROUP], groups = groups[:length], groups[length:]
+
+
+def joined(blocks: Blocks, dtype: Any) -> NDArray[Any]:
+    """A field's blocks as one array."""
+    return np.concatenate([np.zeros(0, dtype), *blocks], dtype=dtype)

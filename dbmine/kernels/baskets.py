@@ -1,0 +1,212 @@
+"""Basket databases: built from rows, narrowed to some baskets and items, and turned into bit rows.
+
+Basket b holds `items[starts[b]:starts[b + 1]]`, in any order and without repeats, and stands for `weights[b]`
+identical baskets. Item i is in the baskets `holders[holder_starts[i]:holder_starts[i + 1]]`.
+"""
+
+import numpy as np
+
+from dbmine.kernels.jit import Int32s, Int64s, helper, index, kernel, mix, popcount, prefetch
+from dbmine.kernels.keytable import find
+
+Database = tuple[Int64s, Int32s, Int32s, Int64s, Int32s]
+"""starts, items, weights, holder_starts, holders."""
+
+_AHEAD = 6
+_WEIGHT_BITS = 31
+
+
+@kernel
+def count_rows(baskets: Int32s, items: Int32s, sizes: Int64s) -> None:
+    for row in range(len(baskets)):
+        sizes[index(baskets[row])] += items[row] >= 0
+
+
+@kernel
+def place_rows(baskets: Int32s, items: Int32s, cursors: Int64s, placed: Int32s) -> None:
+    for row in range(len(baskets)):
+        if items[row] >= 0:
+            basket = index(baskets[row])
+            placed[index(cursors[basket])] = items[row]
+            cursors[basket] += 1
+
+
+@kernel
+def drop_repeats(starts: Int64s, items: Int32s, last_holder: Int32s, supports: Int32s) -> None:
+    """Keep each item once in a basket, in place, and count the baskets that hold it. `last_holder` starts at 0."""
+    size = start = 0
+    for basket in range(1, len(starts)):
+        end = starts[basket]
+        for position in range(start, end):
+            item = items[index(position)]
+            is_new = last_holder[index(item)] != basket
+            last_holder[index(item)] = basket
+            supports[index(item)] += is_new
+            items[index(size)] = item
+            size += is_new
+        starts[basket], start = size, end
+
+
+@helper
+def tally(database: Database, item: int, counts: Int32s, met: Int32s) -> int:
+    """Add to `counts` the items of the baskets that hold `item`. Lists them in `met`, and returns how many."""
+    starts, items, weights, holder_starts, holders = database
+    size = 0
+    end = holder_starts[item + 1]
+    for at in range(holder_starts[item], end):
+        if at + 2 * _AHEAD < end:
+            prefetch(starts, holders[index(at + 2 * _AHEAD)])
+            prefetch(weights, holders[index(at + _AHEAD)])
+            prefetch(items, starts[index(holders[index(at + _AHEAD)])])
+        basket = holders[index(at)]
+        weight = weights[index(basket)]
+        for position in range(starts[index(basket)], starts[index(basket + 1)]):
+            other = items[index(position)]
+            count = counts[index(other)]
+            met[index(size)] = other
+            size += count == 0
+            counts[index(other)] = count + weight
+    return size
+
+
+@kernel
+def narrow(
+    starts: Int64s,
+    items: Int32s,
+    weights: Int32s,
+    chosen: Int32s,
+    numbers: Int32s,
+    item_count: int,
+    shortest: int,
+    new_items: Int32s,
+) -> tuple[Int64s, Int32s]:
+    """The chosen baskets, with item i renumbered to numbers[i] - 1 or dropped if that is -1.
+
+    Baskets left with under `shortest` items go, and identical ones merge. `new_items` needs one spare element.
+    Returns the new starts and weights.
+    """
+    new_starts = np.empty(len(chosen) + 1, np.int64)
+    new_weights = np.empty(len(chosen), np.int32)
+    signatures = np.empty(len(chosen), np.int64)
+    slot_count = 2
+    while slot_count < 2 * len(chosen):
+        slot_count *= 2
+    slots = np.zeros(slot_count, np.int32)
+    # With at most 64 items, a basket's signature is its bit mask, and equal signatures need no second look.
+    keys = np.zeros(item_count + 1, np.int64)
+    for number in range(item_count):
+        keys[number + 1] = 1 << number if item_count <= 64 else mix(number + 1)
+    seen_in = np.zeros(item_count, np.int32)
+    new_starts[0] = count = size = 0
+    for at in range(len(chosen)):
+        if at + 2 * _AHEAD < len(chosen):
+            prefetch(starts, chosen[index(at + 2 * _AHEAD)])
+            prefetch(items, starts[index(chosen[index(at + _AHEAD)])])
+        basket = chosen[at]
+        end, signature = size, 0
+        for position in range(starts[index(basket)], starts[index(basket + 1)]):
+            number = numbers[index(items[index(position)])]
+            new_items[index(end)] = number - 1
+            end += number > 0
+            signature ^= keys[index(number)]
+        if end - size < shortest:
+            continue
+        slot = index(find(signature, slots, signatures))
+        twin = slots[slot] - 1
+        identical = twin >= 0 and new_starts[twin + 1] - new_starts[twin] == end - size
+        if identical and item_count > 64:
+            for position in range(size, end):
+                seen_in[index(new_items[index(position)])] = at
+            for position in range(new_starts[twin], new_starts[twin + 1]):
+                identical &= seen_in[index(new_items[index(position)])] == at
+        if identical:
+            new_weights[index(twin)] += weights[index(basket)]
+        else:
+            signatures[index(count)], new_weights[index(count)] = signature, weights[index(basket)]
+            count += 1
+            slots[slot] = count
+            new_starts[index(count)] = size = end
+    return new_starts[: count + 1], new_weights[:count]
+
+
+@helper
+def project(
+    database: Database, item: int, numbers: Int32s, item_count: int, shortest: int, most_items: int
+) -> tuple[Int64s, Int32s, Int32s]:
+    """An item's conditional database, as starts, items and weights. `most_items` bounds the items' total."""
+    starts, items, weights, holder_starts, holders = database
+    chosen = holders[holder_starts[item] : holder_starts[item + 1]]
+    new_items = np.empty(min(most_items, len(items), len(chosen) * item_count) + 1, np.int32)
+    new_starts, new_weights = narrow(starts, items, weights, chosen, numbers, item_count, shortest, new_items)
+    return new_starts, new_items[: new_starts[-1]], new_weights
+
+
+@kernel
+def find_holders(starts: Int64s, items: Int32s, item_count: int, holders: Int32s) -> Int64s:
+    """Fill `holders`, which is as long as `items`, and return its starts."""
+    cursors = np.zeros(item_count + 2, np.int64)
+    for item in items:
+        cursors[index(item + 2)] += 1
+    for item in range(item_count):
+        cursors[item + 2] += cursors[item + 1]
+    for basket in range(len(starts) - 1):
+        for position in range(starts[basket], starts[basket + 1]):
+            cursor = index(items[index(position)] + 1)
+            holders[index(cursors[cursor])] = basket
+            cursors[cursor] += 1
+    return cursors[:-1]
+
+
+@helper
+def lay_out_bits(weights: Int32s) -> tuple[Int64s, Int64s]:
+    """Plan a bit row: a basket gets one bit for each power of two in its weight, and each power gets whole words.
+
+    Returns each power's first bit, and each word's power. Counts then stay sums of shifted popcounts.
+    """
+    firsts = np.zeros(_WEIGHT_BITS + 1, np.int64)
+    for weight in weights:
+        power = 0
+        while weight >> power:
+            firsts[index(power + 1)] += (weight >> power) & 1
+            power += 1
+    for power in range(_WEIGHT_BITS):
+        firsts[power + 1] = firsts[power] + (firsts[power + 1] + 63) // 64 * 64
+    powers = np.empty(firsts[-1] // 64, np.int64)
+    for power in range(_WEIGHT_BITS):
+        for word in range(firsts[power] // 64, firsts[power + 1] // 64):
+            powers[word] = power
+    return firsts, powers
+
+
+@helper
+def fill_bits(
+    starts: Int64s, items: Int32s, weights: Int32s, firsts: Int64s, item_count: int, width: int, bits: Int64s
+) -> None:
+    """Write row i of `bits`, `width` words long, for the baskets that hold item i. Uses up `firsts`."""
+    for word in range(item_count * width):
+        bits[word] = 0
+    for basket in range(len(weights)):
+        power = 0
+        while weights[basket] >> power:
+            if (weights[basket] >> power) & 1:
+                word, bit = firsts[power] >> 6, 1 << (firsts[power] & 63)
+                firsts[power] += 1
+                for position in range(starts[basket], starts[basket + 1]):
+                    bits[index(items[index(position)] * width + word)] |= bit
+            power += 1
+
+
+@helper
+def count_both(bits: Int64s, powers: Int64s, first: int, second: int) -> int:
+    """The weight of the baskets in both of two rows."""
+    width = len(powers)
+    count = 0
+    for word in range(width):
+        count += popcount(bits[index(first * width + word)] & bits[index(second * width + word)]) << powers[word]
+    return count
+
+
+@helper
+def keep_both(bits: Int64s, width: int, first: int, second: int, target: int) -> None:
+    for word in range(width):
+        bits[index(target * width + word)] = bits[index(first * width + word)] & bits[index(second * width + word)]

@@ -1,0 +1,143 @@
+"""How kernels are compiled, and the few machine operations that Numba has no word for."""
+
+import functools
+import hashlib
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import event, types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+Int32s = NDArray[np.int32]
+Int64s = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Bytes = NDArray[np.uint8]
+Bools = NDArray[np.bool_]
+
+Compiled = TypeVar("Compiled", bound=Callable[..., Any])
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Compiled) -> Compiled:
+    """Compile on first use, keep the result on disk, and run without Python's lock."""
+    # Numba's cache notices edits to the kernel's own file only, so the name covers the files that it calls into.
+    function.__qualname__ += "_" + _digest(function.__module__.rpartition(".")[2])
+    return cast(Compiled, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def helper(function: Compiled) -> Compiled:
+    """A function that only kernels call. It is cached as part of them, and compiles faster without a wrapper."""
+    return cast(Compiled, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+@functools.cache
+def _digest(module: str) -> str:
+    source = Path(__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
+    imported = map(_digest, re.findall(r"(?m)^from dbmine\.kernels\.(\w+) import", source))
+    return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:8]
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Tells a person at a terminal, once, why the first call is slow."""
+
+    told = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.told and compilation.data["dispatcher"].py_func.__module__.startswith("dbmine."):
+            self.told = True
+            if sys.stderr is not None and sys.stderr.isatty():
+                print("dbmine: compiling for this machine. Later runs skip this step.", file=sys.stderr)
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
+
+
+def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], intrinsic(definition))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+@_operation
+def popcount(_typing: Any, word: Any) -> Any:
+    """The number of set bits in an int64."""
+    return types.int64(types.int64), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
+@_operation
+def shift_right(_typing: Any, word: Any, bits: Any) -> Any:
+    """An int64 shifted right with zeros coming in."""
+    return types.int64(types.int64, types.int64), lambda context, builder, signature, values: builder.lshr(*values)
+
+
+@_operation
+def index(_typing: Any, position: Any) -> Any:
+    """A position known not to be negative. As an unsigned number it spares the wrap-around test, so loops vectorise."""
+    return types.uint64(types.int64), lambda context, builder, signature, values: values[0]
+
+
+@_operation
+def load_word(_typing: Any, data: Any, position: Any) -> Any:
+    """The eight bytes from `position` on, as an int64."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, data, *values)
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return types.int64(data, types.int64), generate
+
+
+@_operation
+def atomic_add(_typing: Any, counters: Any, position: Any, amount: Any) -> Any:
+    """Add to an int64 that threads share, and return the sum."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, counters, *values[:2])
+        return builder.add(builder.atomic_rmw("add", address, values[2], "monotonic"), values[2])
+
+    return types.int64(counters, types.int64, types.int64), generate
+
+
+@_operation
+def prefetch(_typing: Any, array: Any, position: Any) -> Any:
+    """Start fetching an element that will be needed soon. Any position is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        function = builder.module.declare_intrinsic(
+            "llvm.prefetch", [pointer], ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        )
+        address = builder.bitcast(_address(context, builder, array, *values), pointer)
+        builder.call(function, [address, number(0), number(3), number(1)])
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), generate
+
+
+@helper
+def mix(word: int) -> int:
+    """Scatter the bits of an int64, one to one (the finaliser of Steele, Lea and Flood's SplitMix64)."""
+    word = (word ^ shift_right(word, 30)) * -4658895280553007687
+    word = (word ^ shift_right(word, 27)) * -7723592293110705685
+    return word ^ shift_right(word, 31)  # type: ignore[no-any-return]
+
+
+@helper
+def with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
+    """A copy of the array that can hold `size` elements and as many again."""
+    grown = np.empty(2 * size, array.dtype)
+    for position in range(len(array)):
+        grown[position] = array[position]
+    return grown

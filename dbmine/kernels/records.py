@@ -1,0 +1,108 @@
+"""Itemsets in the compact form that the miners write.
+
+A record is `shared, fresh, count, *items`. It keeps the first `shared` items of the record before, and adds `fresh`
+more. An item stored as ~item is optional: the record stands for one set with it and one without, of equal count.
+"""
+
+import numpy as np
+
+from dbmine.kernels.jit import Int32s, Int64s, helper, index, kernel
+
+HEADER = 3
+MAX_OPTIONAL = 12
+"""The most optional items in a record, so that its sets always fit one page."""
+
+
+@helper
+def write_record(records: Int32s, size: int, path: Int32s, shared: int, length: int, count: int) -> int:
+    """Append path[:length], for which the caller has made room. Returns the new size."""
+    records[index(size)], records[index(size + 1)], records[index(size + 2)] = shared, length - shared, count
+    for position in range(shared, length):
+        records[index(size + HEADER + position - shared)] = path[index(position)]
+    return size + HEADER + length - shared
+
+
+@helper
+def read_record(records: Int32s, at: int, path: Int32s) -> int:
+    """Bring `path` up to the record at `at`, and return its length."""
+    shared, fresh = records[index(at)], records[index(at + 1)]
+    for position in range(fresh):
+        path[index(shared + position)] = records[index(at + HEADER + position)]
+    return shared + fresh  # type: ignore[no-any-return]
+
+
+@helper
+def subsets_within(items: int, most: int) -> float:
+    """How many subsets of `items` items have at most `most` of them."""
+    total = term = 1.0
+    for size in range(min(items, most)):
+        term = term * (items - size) / (size + 1)
+        total += term
+    return total
+
+
+@helper
+def sort_range(values: Int64s, start: int, end: int) -> None:
+    """Shell sort. The ranges are short, and NumPy's sort takes seconds to compile."""
+    gap = 1
+    while gap * 9 < end - start:
+        gap = gap * 3 + 1
+    while gap > 0:
+        for position in range(start + gap, end):
+            value, hole = values[index(position)], position
+            while hole - gap >= start and values[index(hole - gap)] > value:
+                values[index(hole)] = values[index(hole - gap)]
+                hole -= gap
+            values[index(hole)] = value
+        gap //= 3
+
+
+@kernel
+def expand(
+    records: Int32s, at: int, path: Int32s, labels: Int32s, max_size: int, offsets: Int64s, items: Int32s, counts: Int32s
+) -> tuple[int, int]:
+    """Spell out the records from `at` on as sorted lists of labels, while they fit.
+
+    `path` carries over between calls. Returns the record reached and the number of sets.
+    """
+    required = np.empty(len(path), np.int64)
+    offsets[0] = rows = size = 0
+    while at < len(records):
+        length = read_record(records, at, path)
+        fixed = 0
+        for position in range(length):
+            if path[index(position)] >= 0:
+                required[index(fixed)] = labels[index(path[index(position)])]
+                fixed += 1
+        most = 1 << (length - fixed)
+        if rows + most > len(counts) or size + most * length > len(items):
+            break
+        sort_range(required, 0, fixed)
+        for position in range(fixed):
+            items[index(size + position)] = required[index(position)]
+        first = rows
+        size += fixed
+        rows += 1
+        offsets[index(rows)] = size
+        # Each optional item doubles the sets so far: every one is copied with the item merged into place.
+        for position in range(length):
+            if path[index(position)] >= 0:
+                continue
+            label = labels[index(~path[index(position)])]
+            for row in range(first, rows):
+                start, end = offsets[index(row)], offsets[index(row + 1)]
+                if end - start < max_size:
+                    carried = label
+                    for source in range(start, end):
+                        item = items[index(source)]
+                        items[index(size)] = min(item, carried)
+                        carried = max(item, carried)
+                        size += 1
+                    items[index(size)] = carried
+                    size += 1
+                    rows += 1
+                    offsets[index(rows)] = size
+        for row in range(first, rows):
+            counts[index(row)] = records[index(at + 2)]
+        at += HEADER + records[index(at + 1)]
+    return at, rows

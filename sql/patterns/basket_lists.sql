@@ -1,0 +1,4 @@
+-- Baskets as lists of items. An empty or NULL list sends one NULL item, since its basket counts.
+SELECT * REPLACE (unnest(CASE WHEN len(item) > 0 THEN list_slice(item, 1, -1) ELSE [NULL] END) AS item)
+FROM (SELECT $groups $basket AS basket, $item AS item FROM $source)
+WHERE basket IS NOT NULL

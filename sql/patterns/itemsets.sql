@@ -1,0 +1,2 @@
+SELECT $groups items, count, count::DOUBLE / baskets AS support
+FROM $result

@@ -1,0 +1,35 @@
+import math
+import time
+
+import duckdb
+import pytest
+
+
+def rows(con, sql, parameters=None):
+    return con.execute(sql, parameters).fetchall()
+
+
+def value(con, sql):
+    return rows(con, sql)[0][0]
+
+
+def refused(pattern):
+    return pytest.raises(duckdb.Error, match=pattern)
+
+
+def close(left, right, tolerance=1e-9):
+    """Equality through nested rows, with floats compared to a tolerance."""
+    if isinstance(left, float) and isinstance(right, float):
+        return math.isclose(left, right, rel_tol=tolerance, abs_tol=tolerance) or (left != left and right != right)
+    if isinstance(left, list | tuple) and isinstance(right, list | tuple):
+        return len(left) == len(right) and all(close(a, b, tolerance) for a, b in zip(left, right, strict=True))
+    if isinstance(left, dict) and isinstance(right, dict):
+        return close(list(left.items()), list(right.items()), tolerance)
+    return left == right
+
+
+def eventually(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return condition()

@@ -1,0 +1,32 @@
+"""A small source for every function, on which the contract suite calls it."""
+
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True)
+class Sample:
+    rows: str
+    """A query with a few hundred rows, and a column `store` that splits them into groups."""
+    columns: dict[str, str]
+    """The parameters that name columns, each with the column it is given."""
+    ids: tuple[str, ...] = ()
+    """The columns of ids that come back in the output, holding integers from 0 to 9."""
+    output_ids: str = ""
+    """An expression over the output that lists some of those ids."""
+    options: str = ""
+
+
+_SALES = Sample(
+    rows="""SELECT basket % 3 AS store, basket, item FROM range(90) b(basket), range(10) i(item)
+        WHERE hash(basket * 10 + item) % 100 < 70 - 6 * item""",
+    columns={"basket": "basket", "item": "item"},
+    ids=("item",),
+    output_ids="items",
+    options="min_support := 0.1",
+)
+
+SAMPLES = {
+    "fpgrowth": _SALES,
+    "apriori": _SALES,
+    "association_rules": dataclasses.replace(_SALES, output_ids="antecedent"),
+}

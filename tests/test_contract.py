@@ -1,0 +1,299 @@
+"""The rules that hold for every function, checked on each one in the catalogue."""
+
+import inspect
+import typing
+
+import duckdb
+import polars as pl
+import pytest
+from helpers import close, eventually, refused, rows, value
+from samples import SAMPLES
+
+import dbmine
+from dbmine.engine import execution, registry
+from dbmine.engine.sqltext import identifier, literal
+from dbmine.spec import CATALOGUE
+
+ID_TYPES = {
+    "text": "'item ' || $",
+    "long text": "repeat('é''\"x', 9) || $",
+    "tinyint": "($ - 5)::TINYINT",
+    "uinteger": "(4294967295 - $)::UINTEGER",
+    "sparse bigint": "(hash($) >> 1)::BIGINT * (1 - 2 * ($ % 2))",
+    "ubigint": "hash($)",
+    "hugeint": "($ - 5)::HUGEINT * 10000000000000000000000000000000000001",
+    "uuid": "md5($::VARCHAR)::UUID",
+    "enum": "$::VARCHAR::ENUM('9', '8', '7', '6', '5', '4', '3', '2', '1', '0')",
+    "date": "DATE '0999-12-29' + $::INTEGER",
+    "timestamptz": "TIMESTAMPTZ '2020-01-01 00:00:00.000001+02' + to_hours($)",
+    "double": "($ - 5) / 3",
+    "decimal": "($ * 2.5 - 5)::DECIMAL(4, 1)",
+    "blob": "from_hex('00ff' || $ || $)",
+    "struct": "{n: 10 - $, s: 'a, ''b'}",
+    "nocase": "(CASE WHEN $ % 2 = 0 THEN chr(97 + $::INTEGER) ELSE chr(65 + $::INTEGER) END) COLLATE NOCASE",
+}
+
+
+class Subject:
+    """One function, with its sample in the table `sample`."""
+
+    def __init__(self, con, name):
+        self.con, self.name, self.function, self.sample = con, name, CATALOGUE[name], SAMPLES[name]
+        con.execute(f"CREATE TABLE sample AS {self.sample.rows}")
+
+    def call(self, source="sample", **changes):
+        arguments = {**{key: literal(column) for key, column in self.sample.columns.items()}, **changes}
+        options = [option for option in self.sample.options.split("; ") if option and option.split()[0] not in changes]
+        return f"{self.name}({', '.join([source, *options, *(f'{identifier(k)} := {v}' for k, v in arguments.items())])})"
+
+    def rows(self, source="sample", **changes):
+        return rows(self.con, f"FROM {self.call(source, **changes)} ORDER BY ALL")
+
+    def assert_same(self, found):
+        expected = self.rows()
+        assert expected
+        assert close(found, expected)
+
+    def python_arguments(self):
+        options = (option.split(" := ") for option in self.sample.options.split("; ") if option)
+        return {**self.sample.columns, **{key: value(self.con, f"SELECT {text}") for key, text in options}}
+
+
+@pytest.fixture(params=sorted(CATALOGUE))
+def subject(request, con):
+    yield Subject(con, request.param)
+    # A query that stopped while it was feeding leaves its job until the connection starts another.
+    rows(con, CATALOGUE["fpgrowth"].example)
+    assert eventually(lambda: not registry._entries)
+
+
+def test_every_function_has_a_sample():
+    assert set(SAMPLES) == set(CATALOGUE)
+
+
+class TestSource:
+    def test_names_views_and_ctes(self, subject):
+        subject.con.execute("""CREATE VIEW "a view" AS FROM sample; CREATE TEMP TABLE "it's" AS FROM sample;
+            CREATE SCHEMA other; CREATE TABLE other."a.b" AS FROM sample; CREATE TABLE "a""b" AS FROM sample""")
+        for source in ["'sample'", "SAMPLE", '"a view"', "'it''s'", "'other.\"a.b\"'", "memory.main.sample", '"a""b"']:
+            subject.assert_same(subject.rows(source))
+        for name in ["result", "source", "job", "rows", "given"]:
+            found = rows(subject.con, f'WITH "{name}" AS (FROM sample) FROM {subject.call(literal(name))} ORDER BY ALL')
+            subject.assert_same(found)
+
+    def test_frames_in_scope(self, subject):
+        frame = subject.con.table("sample").df()
+        stream = subject.con.table("sample").to_arrow_table().to_reader()
+        subject.assert_same(subject.con.execute(f"FROM {subject.call('frame')} ORDER BY ALL").fetchall())
+        subject.assert_same(subject.con.execute(f"FROM {subject.call('stream')} ORDER BY ALL").fetchall())
+        del frame, stream
+
+    @pytest.mark.parametrize("name", ["v1.2/it's.parquet", "rows.csv"])
+    def test_files(self, subject, tmp_path, name):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        subject.con.execute(f"COPY sample TO {literal(path)}")
+        subject.assert_same(subject.rows(literal(path)))
+
+    def test_uncommitted_rows_count(self, subject):
+        subject.con.execute("CREATE TABLE pending AS FROM sample LIMIT 0; BEGIN; INSERT INTO pending FROM sample")
+        subject.assert_same(subject.rows("pending"))
+
+    @pytest.mark.parametrize("text", ["SELECT * FROM sample", "(FROM sample)", "sample'); DROP TABLE sample; --"])
+    def test_a_name_is_never_sql(self, subject, text):
+        with pytest.raises(duckdb.CatalogException, match="does not exist"):
+            subject.rows(literal(text))
+        assert subject.rows()
+
+    @pytest.mark.parametrize("pattern", ["select {}", 'a "{}" \'b\'); --', "Größe 商品 {}", "${}", "{}.x"])
+    def test_any_column_name_in_any_case(self, subject, pattern):
+        names = {column: pattern.format(column) for column in [*subject.sample.columns.values(), "store"]}
+        renames = ", ".join(f"{old} AS {identifier(new)}" for old, new in names.items())
+        subject.con.execute(f"CREATE TABLE odd AS SELECT * RENAME ({renames}) FROM sample")
+        shout = {old: literal(new.encode().upper().decode()) for old, new in names.items()}
+        arguments = {key: shout[column] for key, column in subject.sample.columns.items()}
+        call = subject.call("odd", **arguments, group_by=f"[{shout['store']}]")
+        assert subject.con.sql(f"FROM {call}").columns[0] == names["store"]
+        assert close(rows(subject.con, f"FROM {call} ORDER BY ALL"), subject.rows(group_by="['store']"))
+
+    def test_empty_input_gives_no_rows(self, subject):
+        subject.con.execute("CREATE TABLE empty AS FROM sample LIMIT 0")
+        assert subject.rows("empty") == subject.rows("empty", group_by="['store']") == []
+
+    def test_a_source_that_varies_within_the_query_is_refused(self, subject):
+        with refused("group_by"):
+            rows(subject.con, f"""SELECT (WITH part AS (FROM sample WHERE store = s) SELECT count(*) FROM {subject.call("part")})
+                FROM range(3) AS stores(s)""")
+
+
+class TestComposition:
+    def test_tables_views_joins_and_subqueries(self, subject):
+        con, call, count = subject.con, subject.call(), len(subject.rows())
+        con.execute(f"CREATE TABLE stored AS FROM {call}; CREATE VIEW live AS FROM {call}")
+        subject.assert_same(rows(con, "FROM stored ORDER BY ALL"))
+        subject.assert_same(rows(con, "FROM live ORDER BY ALL"))
+        assert value(con, f"SELECT count(*) FROM {call} a, {call} b, live") == count**3
+        assert value(con, f"SELECT count(*) FROM (FROM {call} UNION ALL FROM live)") == 2 * count
+        assert value(con, f"WITH r AS (FROM {call}) SELECT count(*) FROM r a, r b") == count**2
+        assert rows(con, f"SELECT (SELECT count(*) + n FROM {call}) FROM range(2) t(n) ORDER BY 1") == [(count,), (count + 1,)]
+        assert len(rows(con, f"FROM {call} LIMIT 1")) == 1
+
+    def test_a_call_reads_a_cte_or_view_that_calls_it_too(self, subject):
+        inner = f"FROM sample WHERE (SELECT count(*) FROM {subject.call()}) > 0"
+        subject.assert_same(rows(subject.con, f"WITH nested AS ({inner}) FROM {subject.call('nested')} ORDER BY ALL"))
+        subject.con.execute(f"CREATE VIEW nested AS {inner}")
+        subject.assert_same(subject.rows("nested"))
+
+    def test_prepared_statements_follow_their_parameters_and_the_table(self, subject):
+        key, column = next(iter(subject.sample.columns.items()))
+        subject.assert_same(rows(subject.con, f"FROM {subject.call('?', **{key: '?'})} ORDER BY ALL", ["sample", column]))
+        subject.con.execute(f"PREPARE mine AS FROM {subject.call()} ORDER BY ALL")
+        subject.assert_same(rows(subject.con, "EXECUTE mine"))
+        subject.con.execute("DELETE FROM sample WHERE store = 1")
+        subject.assert_same(rows(subject.con, "EXECUTE mine"))
+
+    def test_describe_and_explain_mine_nothing(self, subject, monkeypatch):
+        with monkeypatch.context() as patch:
+            patch.setattr(execution, "Job", None)
+            described = rows(subject.con, f"DESCRIBE FROM {subject.call()}")
+            assert [column[0] for column in described] == list(subject.function.columns)
+            assert rows(subject.con, f"EXPLAIN FROM {subject.call()}")
+            with refused("NoneType"):
+                subject.rows()
+
+
+class TestTypes:
+    @pytest.mark.parametrize("kind", ID_TYPES)
+    def test_ids_come_back_in_their_type_and_order(self, subject, kind):
+        con, sample = subject.con, subject.sample
+        con.execute(f"""CREATE TABLE ids AS SELECT n, {ID_TYPES[kind].replace("$", "n")} AS id FROM range(10) t(n);
+            CREATE TABLE typed AS SELECT * REPLACE ({", ".join(f"(SELECT id FROM ids WHERE n = {c}) AS {c}" for c in sample.ids)})
+            FROM sample""")
+        listed = f"SELECT {sample.output_ids} AS listed FROM {subject.call('typed')}"
+        assert value(con, f"SELECT typeof(listed[1]) FROM ({listed})") == value(con, "SELECT typeof(id) FROM ids")
+        assert value(con, f"SELECT bool_and(listed = list_sort(listed)) FROM ({listed})")
+        tally = "SELECT n, count(*) FROM (SELECT unnest({}) AS out FROM {}) JOIN ids ON out = {} GROUP BY n ORDER BY n"
+        expected = rows(con, tally.format(sample.output_ids, subject.call(), "n"))
+        assert rows(con, tally.format(sample.output_ids, subject.call("typed"), "id")) == expected
+
+    @pytest.mark.parametrize("key", [*ID_TYPES.values(), "$ = 1", "[$, NULL]"], ids=[*ID_TYPES, "boolean", "list"])
+    def test_group_keys_come_back_in_their_type(self, subject, key):
+        con = subject.con
+        con.execute(f"""CREATE TABLE keyed AS
+            SELECT * REPLACE (CASE WHEN store < 2 THEN {key.replace("$", "store")} END AS store) FROM sample""")
+        keys = "SELECT DISTINCT typeof(store), store::VARCHAR FROM {} ORDER BY ALL"
+        call = subject.call("keyed", group_by="['store']")
+        assert rows(con, keys.format(call)) == rows(con, keys.format("keyed"))
+        sizes = "SELECT count(*) FROM {} GROUP BY store ORDER BY 1"
+        assert rows(con, sizes.format(call)) == rows(con, sizes.format(subject.call(group_by="['store']")))
+
+
+class TestGroups:
+    def test_each_group_gets_what_it_would_get_alone(self, subject):
+        con = subject.con
+        con.execute("CREATE TABLE keyed AS SELECT * EXCLUDE (store), nullif(store, 2) AS a, store = 1 AS b FROM sample")
+        call = subject.call("keyed", group_by="['b', 'a']")
+        assert con.sql(f"FROM {call}").columns == ["b", "a", *subject.function.columns]
+        con.execute(f"CREATE TABLE together AS FROM {call}")
+        for key in ["0", "1", "NULL"]:
+            con.execute(f"CREATE OR REPLACE TABLE part AS SELECT * EXCLUDE (a, b) FROM keyed WHERE a IS NOT DISTINCT FROM {key}")
+            own = rows(con, f"SELECT * EXCLUDE (a, b) FROM together WHERE a IS NOT DISTINCT FROM {key} ORDER BY ALL")
+            assert own
+            assert close(own, subject.rows("part"))
+
+    def test_a_group_column_cannot_hide_an_output_column(self, subject):
+        name = list(subject.function.columns)[-1]
+        subject.con.execute(f"CREATE TABLE clash AS SELECT *, 1 AS {name} FROM sample")
+        with refused(f"{subject.name}: group_by: column '{name}'"):
+            subject.rows("clash", group_by=literal([name]))
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7])
+def test_row_order_and_threads_do_not_matter(subject, threads):
+    expected = subject.rows(), subject.rows(group_by="['store']")
+    subject.con.execute(f"""CREATE TABLE shuffled AS FROM sample ORDER BY hash(rowid + {threads}); SET threads = {threads}""")
+    assert close((subject.rows("shuffled"), subject.rows("shuffled", group_by="['store']")), expected)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "arrow_large_buffer_size = true",
+        "arrow_lossless_conversion = true",
+        "arrow_output_version = '1.4'; SET produce_arrow_string_view = true",
+        "integer_division = true",
+        "default_order = 'DESC'",
+        "default_collation = 'nocase'",
+        "preserve_insertion_order = false",
+        "enable_external_access = false",
+        "enable_optimizer = false",
+    ],
+)
+def test_settings_do_not_matter(subject, setting):
+    subject.con.execute("CREATE TABLE keyed AS SELECT * REPLACE ((DATE '2020-01-01' + store::INT) AS store), 'x' AS tag FROM sample")
+    query = f"FROM {subject.call('keyed', group_by=literal(['store', 'tag']))} ORDER BY ALL ASC"
+    expected = rows(subject.con, query)
+    subject.con.execute(f"SET {setting}")
+    assert close(rows(subject.con, query), expected)
+
+
+def invalid_values(parameter):
+    yield "{a: 1}"
+    if not parameter.nullable:
+        yield "NULL"
+    if parameter.kinds[0] in (int, float):
+        yield from ["'many'", "true", "'nan'::DOUBLE"]
+    if parameter.kinds == (int,):
+        yield "1.5"
+    if typing.get_origin(parameter.kinds[0]) is typing.Literal:
+        yield "'no such choice'"
+    for bound, limit in parameter.param.bounds.items():
+        yield str(limit + {"gt": 0, "lt": 0, "ge": -1, "le": 1}[bound])
+
+
+class TestErrors:
+    def test_bad_values_name_the_function_and_parameter(self, subject):
+        for parameter in subject.function.parameters():
+            for bad in invalid_values(parameter):
+                with refused(f"Error: {subject.name}: {parameter.name} (must be|is required)"):
+                    subject.rows(**{parameter.name: bad})
+        assert subject.rows()
+
+    def test_a_missing_column_is_named_with_the_ones_there_are(self, subject):
+        for parameter in [*subject.sample.columns, "group_by"]:
+            with refused(f"{subject.name}: {parameter}: .*no column 'stoer'.*Did you mean 'store'"):
+                subject.rows(**{parameter: "'stoer'"})
+
+    def test_an_unknown_parameter_shows_the_known_ones(self, subject):
+        with refused(f"(?s){subject.name}.*on_group_error"):
+            subject.rows(no_such_option=1)
+
+    def test_an_error_in_the_source_leaves_the_connection_usable(self, subject):
+        subject.con.execute("CREATE VIEW broken AS FROM sample WHERE CASE WHEN store = 2 THEN error('bad row') ELSE true END")
+        with refused("bad row"):
+            subject.rows("broken")
+        assert subject.rows()
+
+
+class TestDeclaration:
+    def test_it_is_listed_with_an_example_that_runs(self, subject):
+        listed = rows(subject.con, "SELECT parameters, description, example FROM dbmine_functions() WHERE name = ?", [subject.name])
+        [(parameters, description, example)] = listed
+        assert [text.split()[0] for text in parameters] == [parameter.name for parameter in subject.function.parameters()]
+        assert description.endswith(".")
+        assert f"{subject.name}(" in example
+        assert rows(subject.con, example)
+
+    def test_the_wrapper_has_the_same_parameters(self, subject):
+        names = [parameter.name.replace("source", "data") for parameter in subject.function.parameters()]
+        assert list(inspect.signature(getattr(dbmine, subject.name)).parameters) == [*names, "con"]
+
+    def test_the_wrapper_takes_every_kind_of_data(self, subject, tmp_path):
+        con, wrapper, arguments = subject.con, getattr(dbmine, subject.name), subject.python_arguments()
+        table = con.table("sample")
+        table.write_parquet(str(tmp_path / "sample.parquet"))
+        arrow = table.to_arrow_table()
+        for data in [table, tmp_path / "sample.parquet", table.df(), arrow, pl.from_arrow(arrow), pl.from_arrow(arrow).lazy()]:
+            subject.assert_same(wrapper(data, **arguments).order("ALL").fetchall())
+            subject.assert_same(wrapper(data, **arguments, con=con).order("ALL").fetchall())
+        subject.assert_same(wrapper("sample", **arguments, con=con).order("ALL").fetchall())
