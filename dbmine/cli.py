@@ -17,6 +17,9 @@ from dbmine import printing
 from dbmine.engine.register import connect
 
 _INTERRUPTED = 128 + signal.SIGINT
+# DuckDB reports Ctrl-C as a RuntimeError, and Arrow passes on an error in a stream as an OSError.
+_FAILURES = (duckdb.Error, OSError, UnicodeError, RuntimeError, KeyboardInterrupt)
+_INTERRUPTION = re.compile(r"Query interrupted|INTERRUPT Error|the UDF: KeyboardInterrupt")
 _ERROR_WRAPPING = re.compile(r"^Invalid Input Error: (Python exception occurred while executing the UDF: DbmineError: )?")
 
 
@@ -26,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         # Every file is read first, so that a wrong name does not leave the work half done.
         scripts = [_read(path) for path in arguments.files] + arguments.command
-        with connect(arguments.database, read_only=arguments.read_only) as con:
+        with connect(arguments.database, read_only=arguments.read_only) as con, _interruptible(con):
             con.execute("SET python_enable_replacements = false")
             if not scripts and sys.stdin.isatty():
                 _converse(con, arguments)
@@ -38,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader, such as `head`, has had enough. Python would complain when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (duckdb.Error, OSError, UnicodeError, KeyboardInterrupt) as error:
+    except _FAILURES as error:
         return _report(error)
     return 0
 
@@ -65,6 +68,21 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return arguments
 
 
+@contextlib.contextmanager
+def _interruptible(con: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """Make Ctrl-C stop any query, and not only the wait for it."""
+
+    def interrupt(*_: object) -> None:
+        con.interrupt()
+        raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
 def _read(path: str) -> str:
     try:
         return (sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()).decode("utf-8-sig")
@@ -75,12 +93,14 @@ def _read(path: str) -> str:
 def _run(con: duckdb.DuckDBPyConnection, script: str, arguments: argparse.Namespace) -> None:
     for statement in con.extract_statements(script):
         result = con.sql(statement)
-        if result is None:
+        if result is None or (statement.type.name != "SELECT" and result.columns in (["Count"], ["Success"])):
             continue
         if arguments.format == "csv":
             printing.print_csv(result)
         elif arguments.format == "json":
             printing.print_json(result)
+        elif statement.type.name == "EXPLAIN":
+            print(*(row[-1] for row in result.fetchall()), sep="\n")
         else:
             printing.print_table(result, arguments.max_rows)
 
@@ -92,7 +112,7 @@ def _converse(con: duckdb.DuckDBPyConnection, arguments: argparse.Namespace) -> 
     for script in _typed_statements():
         try:
             _run(con, script, arguments)
-        except (duckdb.Error, KeyboardInterrupt) as error:
+        except _FAILURES as error:
             _report(error)
 
 
@@ -114,7 +134,7 @@ def _typed_statements() -> Iterator[str]:
 
 def _report(error: BaseException) -> int:
     message = _ERROR_WRAPPING.sub("", str(error))
-    if isinstance(error, KeyboardInterrupt | duckdb.InterruptException) or message.endswith("KeyboardInterrupt: "):
+    if isinstance(error, KeyboardInterrupt) or _INTERRUPTION.search(message):
         print("dbmine: interrupted", file=sys.stderr)
         return _INTERRUPTED
     print(f"dbmine: {message}", file=sys.stderr)

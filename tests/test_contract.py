@@ -139,10 +139,23 @@ class TestComposition:
         assert len(rows(con, f"FROM {call} LIMIT 1")) == 1
 
     def test_a_call_reads_a_cte_or_view_that_calls_it_too(self, subject):
-        inner = f"FROM sample WHERE (SELECT count(*) FROM {subject.call()}) > 0"
+        inner = f"FROM sample WHERE (SELECT count(*) FROM {subject.call(literal('sample'))}) > 0"
         subject.assert_same(rows(subject.con, f"WITH nested AS ({inner}) FROM {subject.call('nested')} ORDER BY ALL"))
         subject.con.execute(f"CREATE VIEW nested AS {inner}")
-        subject.assert_same(subject.rows("nested"))
+        # DuckDB takes a macro that is met again through a view for a recursion; the qualified one is another macro.
+        subject.assert_same(rows(subject.con, f"FROM dbmine.{subject.call('nested')} ORDER BY ALL"))
+
+    def test_a_correlated_subquery_mines_once(self, subject, monkeypatch):
+        count, started, job = len(subject.rows()), [], execution.Job
+        monkeypatch.setattr(execution, "Job", lambda *arguments: started.append(1) or job(*arguments))
+        query = f"SELECT sum((SELECT count(*) FROM {subject.call()} c WHERE hash(c) > n)) FROM range(50) t(n)"
+        assert value(subject.con, query) == 50 * count
+        assert len(started) == 1
+
+    def test_within_a_recursive_cte(self, subject):
+        step = f"SELECT n + 1, (SELECT count(*) FROM {subject.call()}) FROM steps WHERE n < 3"
+        query = f"WITH RECURSIVE steps(n, size) AS (SELECT 0, 0::BIGINT UNION ALL {step}) SELECT sum(size) FROM steps"
+        assert value(subject.con, query) == 3 * len(subject.rows())
 
     def test_prepared_statements_follow_their_parameters_and_the_table(self, subject):
         key, column = next(iter(subject.sample.columns.items()))

@@ -12,7 +12,7 @@ from dbmine.engine import registry
 from dbmine.engine.call import parse_call
 from dbmine.engine.job import BLOCK_ROWS, Job
 from dbmine.engine.pages import as_one_list
-from dbmine.engine.query import FAILED, MAX_INPUTS
+from dbmine.engine.query import MAX_INPUTS
 from dbmine.errors import DbmineError
 
 _thread = threading.local()
@@ -21,8 +21,8 @@ _VECTOR_SIZE = 2048
 _FED = pa.table({"fed": np.ones(_VECTOR_SIZE, np.int8)})
 
 
-def start(call: str, threads: int, database: str, connection: int, query: int) -> int:
-    return registry.add(Job(parse_call(call), threads), (database, connection), query)
+def start(call: str, threads: int, database: str, connection: int, query: int, on_main_thread: bool) -> int:
+    return registry.add(Job(parse_call(call), threads), (database, connection), query, on_main_thread)
 
 
 def feed(handles: pa.ChunkedArray, *columns: pa.ChunkedArray) -> pa.Table:
@@ -48,17 +48,7 @@ def fed(number: int, rows: int) -> int:
 
 def next_page(number: int) -> int:
     with _job(number) as job:
-        try:
-            return job.next_page()
-        except DbmineError as error:
-            _entry(number).failure = f"{job.call.function.name}: {error}"
-            return FAILED
-
-
-def failure(number: int) -> str:
-    message = _entry(number).failure
-    registry.drop(number)
-    return message
+        return job.next_page()
 
 
 def hold(numbers: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -66,13 +56,25 @@ def hold(numbers: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def column(numbers: pa.ChunkedArray, pages: pa.ChunkedArray, positions: pa.ChunkedArray) -> pa.Array:
-    if len(pages) > 1:
-        raise DbmineError("dbmine: DuckDB asked for several pages at once. Store the call's result in a table first")
-    page = pages[0].as_py()
+    if len(pages) == 1:
+        return _column(numbers[0].as_py(), pages[0].as_py(), positions[0].as_py())
+    # Some plans gather several steps into one vector. Their lists must then be of one Arrow type.
+    lists = list(map(_column, numbers.to_pylist(), pages.to_pylist(), positions.to_pylist()))
+    kind = next((_without_dictionary(array.type) for array in lists if array is not _NO_ROWS), _NO_ROWS.type)
+    return pa.concat_arrays([pa.array([[]], kind) if array is _NO_ROWS else array.cast(kind) for array in lists])
+
+
+def _column(number: int, page: int, position: int) -> pa.Array:
     if page < 0:
         return _NO_ROWS
-    with _job(numbers[0].as_py()) as job:
-        return job.take_column(page, positions[0].as_py())
+    with _job(number) as job:
+        return job.take_column(page, position)
+
+
+def _without_dictionary(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_large_list(kind):
+        return pa.large_list(_without_dictionary(kind.value_type))
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
 
 
 def _entry(number: int) -> registry.Entry:
@@ -88,8 +90,11 @@ def _entry(number: int) -> registry.Entry:
 @contextlib.contextmanager
 def _job(number: int) -> Iterator[Job]:
     """The job, which is dropped once its last page is out, or if anything fails, Ctrl-C included."""
-    job = _entry(number).job
+    entry = _entry(number)
+    job = entry.job
     try:
+        if entry.interrupted:
+            raise KeyboardInterrupt
         yield job
     except BaseException as error:
         registry.drop(number)

@@ -10,6 +10,7 @@ import json
 import threading
 from typing import Any
 
+from dbmine.engine import interrupts
 from dbmine.engine.call import parse_call
 from dbmine.engine.query import query_sql
 from dbmine.engine.source import table_sql
@@ -58,7 +59,7 @@ def write(bind: int, request: str) -> str:
         if list(schemas) != tables:
             raise DbmineError("this version of DuckDB did not show the source's columns. Install DuckDB 2.0")
         call_text = json.dumps([name, arguments, schemas])
-        return query_sql(parse_call(call_text), call_text, database)
+        return query_sql(parse_call(call_text), call_text, database, on_main_thread=interrupts.watch())
     except DbmineError as error:
         return _refusal(name, error)
 

@@ -8,7 +8,7 @@ from dbmine.engine.plan import Given, Input, ListOf
 from dbmine.engine.sqltext import literal, render
 
 # What a step of the query's loop returns in place of a page number.
-WAITING, FINISHED, FAILED = -1, -2, -3
+WAITING, FINISHED = -1, -2
 MAX_INPUTS = 1024
 """Job numbers are multiples of this, so that job + input is one number, and one column less to send."""
 
@@ -18,7 +18,7 @@ def column_function(sql_type: str) -> str:
     return "dbmine_column_" + sql_type.lower().replace("[]", "_list")
 
 
-def query_sql(call: Call, call_text: str, database: str) -> str:
+def query_sql(call: Call, call_text: str, database: str, on_main_thread: bool) -> str:
     feeds = ",\n".join(
         render(
             "engine/feed",
@@ -34,6 +34,7 @@ def query_sql(call: Call, call_text: str, database: str) -> str:
         "engine/call",
         call=literal(call_text),
         database=literal(database),
+        on_main_thread=literal(on_main_thread),
         feeds=feeds,
         counts=_counts(range(len(call.inputs))),
         columns=", ".join(itertools.starmap(_page_column, enumerate(call.output.items()))),
@@ -41,7 +42,6 @@ def query_sql(call: Call, call_text: str, database: str) -> str:
         select=render(call.plan.select, groups=groups, result="__dbmine_result"),
         waiting=WAITING,
         finished=FINISHED,
-        failed=FAILED,
     )
 
 
@@ -52,7 +52,7 @@ def _rows_sql(call: Call, name: str) -> str:
             return render(template, source=source.sql, groups=groups, **fragments)
         case Given(domain=domain, texts=texts):
             domain.check_given(name, texts)
-            return render("engine/given", texts=literal(texts), typed=_typed(call, domain, "text"))
+            return render("engine/given", texts=literal(texts), typed=_typed(call, domain, "NULL"))
         case Ranking(domain=domain):
             return render(
                 "engine/ranking",

@@ -39,7 +39,7 @@ def register(con: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
 
 def _has_udfs(cursor: duckdb.DuckDBPyConnection) -> bool:
     try:
-        cursor.execute("DESCRIBE SELECT dbmine_failure(0)").fetchall()
+        cursor.execute("DESCRIBE SELECT dbmine_next_page(range) FROM range(0)").fetchall()
     except duckdb.CatalogException:
         return False
     return True
@@ -54,7 +54,6 @@ def _install(cursor: duckdb.DuckDBPyConnection, database: str) -> None:
             duckdb.sqltypes.DuckDBPyType(udf.returns),
             type=PythonUDFType.ARROW if udf.arrow else PythonUDFType.NATIVE,
             null_handling=FunctionNullHandling.SPECIAL,
-            side_effects=udf.volatile,
         )
     # A user's database called dbmine keeps its name, and gets no macros: only the bare names work then.
     if not cursor.execute("FROM duckdb_databases() WHERE lower(database_name) = 'dbmine'").fetchall():

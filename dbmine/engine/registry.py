@@ -14,6 +14,7 @@ import weakref
 import numpy as np
 import pyarrow as pa
 
+from dbmine.engine import interrupts
 from dbmine.engine.job import Job
 from dbmine.engine.query import MAX_INPUTS
 
@@ -28,9 +29,14 @@ class Entry:
     job: Job
     connection: tuple[str, int]
     query: int
-    failure: str = ""
+    interrupts: int | None
+    """The count of Ctrl-Cs when the job began, if the main thread waits for it."""
     idle_ticks: int = 0
     lease: "weakref.ref[np.ndarray] | None" = None
+
+    @property
+    def interrupted(self) -> bool:
+        return self.interrupts not in (None, interrupts.count)
 
 
 _entries: dict[int, Entry] = {}
@@ -39,14 +45,14 @@ _lock = threading.Lock()
 _sweeper: threading.Thread | None = None
 
 
-def add(job: Job, connection: tuple[str, int], query: int) -> int:
+def add(job: Job, connection: tuple[str, int], query: int, on_main_thread: bool) -> int:
     global _sweeper
     for number, entry in _entries.copy().items():
         if entry.connection == connection and entry.query != query:
             drop(number)
     with _lock:
         number = next(_numbers)
-        _entries[number] = Entry(job, connection, query)
+        _entries[number] = Entry(job, connection, query, interrupts.count if on_main_thread else None)
         if _sweeper is None or not _sweeper.is_alive():
             _sweeper = threading.Thread(target=_sweep, name="dbmine-sweeper", daemon=True)
             _sweeper.start()
@@ -89,5 +95,5 @@ def _tick() -> None:
     for number, entry in _entries.copy().items():
         if entry.lease is None or entry.lease() is None:
             entry.idle_ticks += 1
-        if entry.idle_ticks > (_TICKS_WITHOUT_LEASE if entry.lease is None else _TICKS_AFTER_LEASE):
+        if entry.idle_ticks > (_TICKS_AFTER_LEASE if entry.lease or entry.interrupted else _TICKS_WITHOUT_LEASE):
             drop(number)

@@ -19,7 +19,6 @@ class Udf(NamedTuple):
     function: Callable[..., Any]
     returns: str
     arrow: bool = False
-    volatile: bool = True
 
 
 def _deferred(module: str, name: str) -> Callable[..., Any]:
@@ -30,15 +29,14 @@ def _deferred(module: str, name: str) -> Callable[..., Any]:
 _COLUMN_TYPES = sorted({*VALUE_TYPES, *CARRIERS, *(f"{carrier}[]" for carrier in CARRIERS)})
 
 UDFS = (
-    Udf("dbmine_plan", _deferred("planner", "plan"), "VARCHAR", volatile=False),
-    Udf("dbmine_see", _deferred("planner", "see"), "VARCHAR", volatile=False),
-    Udf("dbmine_write", _deferred("planner", "write"), "VARCHAR", volatile=False),
+    Udf("dbmine_plan", _deferred("planner", "plan"), "VARCHAR"),
+    Udf("dbmine_see", _deferred("planner", "see"), "VARCHAR"),
+    Udf("dbmine_write", _deferred("planner", "write"), "VARCHAR"),
     Udf("dbmine_start", _deferred("execution", "start"), "BIGINT"),
     Udf("dbmine_feed", _deferred("execution", "feed"), "TINYINT", arrow=True),
     Udf("dbmine_distinct", _deferred("execution", "distinct"), "VARCHAR[]", arrow=True),
     Udf("dbmine_fed", _deferred("execution", "fed"), "BIGINT"),
     Udf("dbmine_next_page", _deferred("execution", "next_page"), "BIGINT"),
-    Udf("dbmine_failure", _deferred("execution", "failure"), "VARCHAR"),
     Udf("dbmine_hold", _deferred("execution", "hold"), "BIGINT", arrow=True),
     *(Udf(column_function(name), _deferred("execution", "column"), f"{name}[]", arrow=True) for name in _COLUMN_TYPES),
 )

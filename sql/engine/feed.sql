@@ -1,6 +1,7 @@
 -- Sends one input to the job, a vector at a time, and counts the rows sent.
 -- The source is read on every thread, and streams through the materialised CTE. The window then puts the UDF on
 -- one thread: threads that take turns at Python's lock are three times slower than one that keeps it.
+-- It also varies by row, so a vector of equal rows is not sent as a single one.
 __dbmine_rows_$input AS NOT MATERIALIZED (
     $rows
 ),
@@ -9,5 +10,8 @@ __dbmine_sent_$input AS MATERIALIZED (
 ),
 __dbmine_fed_$input AS (
     SELECT count(dbmine_feed(__dbmine_input, $fields))
-    FROM (SELECT first_value((FROM __dbmine_job) + $input) OVER () AS __dbmine_input, * FROM __dbmine_sent_$input)
+    FROM (
+        SELECT greatest((FROM __dbmine_job) + $input, -count(*) OVER (ROWS UNBOUNDED PRECEDING)) AS __dbmine_input, *
+        FROM __dbmine_sent_$input
+    )
 )

@@ -1,0 +1,1 @@
+"""Races between dbmine and its peers. `python -m benchmarks` runs them all."""

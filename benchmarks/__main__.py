@@ -1,0 +1,49 @@
+"""python -m benchmarks [PATTERN]: run the rows whose name matches, and print them as Markdown tables."""
+
+import os
+import re
+import statistics
+import subprocess
+import sys
+
+# These pin an old OpenBLAS kernel on some machines, which would slow the peers.
+_PINNED = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+
+
+def row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def main(pattern=""):
+    from benchmarks import limits, patterns, race
+
+    families = [patterns]
+
+    def chosen(races):
+        return [one for one in races if one.available and re.search(pattern, f"{one.job} {one.data}")]
+
+    if not race.PUBLIC_DATA.exists():
+        print("The public data sets are not in ../shared/data, so only generated data is raced.", file=sys.stderr)
+    if races := chosen(one for family in families for one in family.races()):
+        row("Function", "Data", "Rows in", "Rows out", "dbmine", "Fastest peer", "Its time", "Ratio")
+        print("|---|---|--:|--:|--:|---|--:|--:|")
+        ratios = []
+        for one in races:
+            outcome = race.run(one)
+            ratios.append(outcome.ratio)
+            sizes = f"{outcome.rows:,}", f"{outcome.results:,}"
+            times = f"{outcome.ours:.3f} s", outcome.rival, f"{outcome.peers[outcome.rival]:.3f} s"
+            row(one.job, one.data, *sizes, *times, f"{outcome.ratio:.1f}x" + " (miss)" * (outcome.ratio < 2))
+        print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.1f}x\n")
+    if re.search(pattern, "limits"):
+        row("Measure", "Result", "Limit")
+        print("|---|--:|--:|")
+        for cells in limits.measures(families):
+            row(*cells)
+
+
+if __name__ == "__main__":
+    if any(name in os.environ for name in _PINNED):
+        environment = {name: value for name, value in os.environ.items() if name not in _PINNED}
+        sys.exit(subprocess.run([sys.executable, "-m", "benchmarks", *sys.argv[1:]], env=environment).returncode)
+    main(*sys.argv[1:2])

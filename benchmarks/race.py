@@ -1,0 +1,120 @@
+"""A race: contestants turn the table `source` into the table `result`, in turn, and their answers are checked."""
+
+import dataclasses
+import gc
+import multiprocessing
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import pyarrow as pa
+
+import dbmine
+
+PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+ROUNDS = 5
+# A peer sits out once it is this many times slower than the best peer, or takes too long in its trial.
+HOPELESS = 2.5
+TRIAL_SECONDS = 60
+
+
+@dataclasses.dataclass(frozen=True)
+class Race:
+    job: str
+    data: str
+    source: str
+    """The query that makes the table `source`. `{data}` is the folder of public data."""
+    call: str
+    peers: dict[str, Callable]
+    """Each takes a connection, reads `source`, and creates `result`."""
+    answer: Callable
+    """Takes a connection, and reads from `result` what must agree."""
+    agree: Callable = lambda ours, theirs: ours == theirs
+
+    @property
+    def available(self):
+        return "{data}" not in self.source or PUBLIC_DATA.exists()
+
+    def connect(self):
+        con = dbmine.connect()
+        con.execute("CREATE TABLE source AS " + self.source.replace("{data}", str(PUBLIC_DATA)))
+        return con
+
+    def ours(self, con):
+        con.execute(f"CREATE TABLE result AS FROM {self.call}")
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    rows: int
+    results: int
+    ours: float
+    peers: dict[str, float]
+
+    @property
+    def rival(self):
+        return min(self.peers, key=self.peers.get)
+
+    @property
+    def ratio(self):
+        return self.peers[self.rival] / self.ours
+
+
+def write_back(con, columns, select="*"):
+    """Create `result` from a peer's arrays, in batches so that DuckDB can use every thread."""
+    con.register("peer_rows", pa.Table.from_batches(*_batched(pa.table(columns))))
+    con.execute(f"CREATE TABLE result AS SELECT {select} FROM peer_rows")
+    con.unregister("peer_rows")
+
+
+def _batched(table):
+    return table.to_batches(122_880), table.schema
+
+
+def timed(con, contestant):
+    con.execute("DROP TABLE IF EXISTS result")
+    gc.collect()
+    start = time.perf_counter()
+    contestant(con)
+    return time.perf_counter() - start
+
+
+def run(race):
+    peers = _serious_peers(race)
+    con = race.connect()
+    timed(con, race.ours)
+    answer = race.answer(con)
+    sizes = con.execute("SELECT (SELECT count(*) FROM source), count(*) FROM result").fetchall()[0]
+    ours, theirs = [], {name: [] for name in peers}
+    for _ in range(ROUNDS):
+        ours.append(timed(con, race.ours))
+        for name, times in theirs.items():
+            times.append(timed(con, race.peers[name]))
+            if len(times) == 1 and not race.agree(answer, race.answer(con)):
+                raise AssertionError(f"{race.job} on {race.data}: {name} disagrees")
+    con.close()
+    return Outcome(*sizes, statistics.median(ours), {name: statistics.median(t) for name, t in theirs.items()})
+
+
+def _serious_peers(race):
+    """Try each peer in a process of its own, since some take minutes on some data and cannot be interrupted."""
+    times = {}
+    context = multiprocessing.get_context("spawn")
+    for name in race.peers:
+        receiver, sender = context.Pipe(duplex=False)
+        process = context.Process(target=_trial, args=(race.source, race.peers[name], sender))
+        process.start()
+        sender.close()
+        receiver.recv()
+        if receiver.poll(min([TRIAL_SECONDS, *(0.5 + HOPELESS * seconds for seconds in times.values())])):
+            times[name] = receiver.recv()
+        process.kill()
+        process.join()
+    return [name for name, seconds in times.items() if seconds <= HOPELESS * min(times.values())]
+
+
+def _trial(source, peer, sender):
+    con = Race("", "", source, "", {}, None).connect()
+    sender.send("ready")
+    sender.send(timed(con, peer))

@@ -1,0 +1,104 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+
+from dbmine.cli import main
+
+SALES = "CREATE TABLE sales AS SELECT range // 2 AS basket, ['tea', 'a \"b\", c'][range % 2 + 1] AS item FROM range(4)"
+PAIR = "FROM fpgrowth(sales) WHERE len(items) = 2"
+
+
+@pytest.fixture
+def shell(capsys, monkeypatch):
+    monkeypatch.setattr("warnings.showwarning", None)
+
+    def run(*arguments, status=0):
+        assert main(list(map(str, arguments))) == status
+        out, err = capsys.readouterr()
+        assert not (out if status else err)
+        return err if status else out
+
+    return run
+
+
+def test_a_table_shows_every_column_and_row_when_piped(shell):
+    assert shell("-c", "SELECT 'x' || chr(10) AS a, 1 / 3 AS share, 1234567.25::DOUBLE AS big, NULL AS a") == (
+        "a       share        big  a\n---  --------  ---------  ----\nx\\n  0.333333  1234567.2  NULL\n(1 row)\n\n"
+    )
+    assert len(shell("-c", "FROM range(20000)").splitlines()) == 20_004
+    assert shell("-c", "FROM range(20000)", "--max-rows", 2).splitlines()[2:5] == ["    0", "    1", "(20,000 rows, 2 shown; see --max-rows)"]
+
+
+def test_a_table_fits_a_terminal(shell, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "30")
+    lines = shell("-c", "SELECT repeat('商', 50) AS text, range AS n FROM range(100)").splitlines()
+    assert lines[2] == "商" * 12 + "…    0"
+    assert lines[-2] == "(100 rows, 40 shown; see --max-rows)"
+
+
+def test_csv(shell):
+    text = shell("--format", "csv", "-c", SALES, "-c", "SELECT item AS \"the, item\", NULL AS none, '' AS empty FROM sales LIMIT 2")
+    assert text.splitlines()[1] == 'tea,,""'
+    assert list(csv.reader(io.StringIO(text))) == [["the, item", "none", "empty"], ["tea", "", ""], ['a "b", c', "", ""]]
+    assert shell("--format", "csv", "-c", "FROM range(0)") == "range\n"
+
+
+def test_json_is_strict(shell):
+    def parse(sql):
+        return json.loads(shell("--format", "json", "-c", SALES, "-c", sql), parse_constant=pytest.fail)
+
+    assert parse(PAIR) == [{"items": ['a "b", c', "tea"], "count": 2, "support": 1.0}]
+    assert parse("SELECT 'inf'::DOUBLE AS a, 'NaN Infinity' AS a") == [{"a": None, "a_1": "NaN Infinity"}]
+    assert parse("FROM range(0)") == []
+
+
+def test_a_database_and_scripts(shell, tmp_path):
+    script = tmp_path / "load.SQL"
+    script.write_bytes(f"\ufeff-- Größe; a comment\r\n{SALES};\r\n".encode())
+    assert shell(tmp_path / "shop.db", script) == ""
+    assert "tea]" in shell(tmp_path / "shop.db", "-c", PAIR, "--read-only")
+    assert "read-only" in shell(tmp_path / "shop.db", "-c", "DROP TABLE sales", "--read-only", status=1)
+
+
+def test_a_missing_script_stops_everything_before_it_starts(shell, tmp_path):
+    assert "absent.sql" in shell(tmp_path / "shop.db", "-c", SALES, tmp_path / "absent.sql", status=1)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("form", ["table", "csv", "json"])
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("min_support := 7", "dbmine: fpgrowth: min_support must be a number"),
+        ("max_results := 1", "dbmine: fpgrowth: there are more than 1 itemsets"),
+    ],
+)
+def test_an_error_is_one_line(shell, form, call, message):
+    error = shell("--format", form, "-c", f"{SALES}; FROM fpgrowth(sales, {call}); SELECT 'not reached'", status=1)
+    assert error.startswith(message)
+    assert error.count("\n") == 1
+
+
+def test_standard_input_and_a_reader_that_stops():
+    command = [sys.executable, "-m", "dbmine", "--format", "csv"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdin.write(b"FROM range(1000000)")
+        process.stdin.close()
+        assert process.stdout.readline().strip() == b"range"
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+def test_the_prompt_goes_on_after_an_error(capsys, monkeypatch):
+    typed = io.StringIO("FROM nowhere;\nSELECT 6 *\n7 AS answer;\n")
+    typed.isatty = lambda: True
+    monkeypatch.setattr(sys, "stdin", typed)
+    assert main(["--format", "json"]) == 0
+    out, err = capsys.readouterr()
+    assert '{"answer":42}' in out
+    assert "nowhere" in err
