@@ -89,7 +89,9 @@ class NumberEncoder:
         keys = self._keys.finish(threads)
         if self._carrier == "DOUBLE":
             return pa.array(_flip_negatives(keys).view(np.float64))
-        return pa.array((keys ^ _SIGN).view(np.uint64) if self._carrier == "UBIGINT" else keys)
+        if self._carrier == "UBIGINT":
+            return pa.array((keys ^ _SIGN).view(np.uint64))
+        return pa.array(keys.astype(np.int32) if self._carrier == "INTEGER" else keys)
 
 
 class TextEncoder:

@@ -9,8 +9,8 @@ from dbmine.errors import DbmineError
 
 # Types whose values Arrow holds exactly and orders as DuckDB does, with the type that carries each back.
 _CARRIERS = {
-    **{name: "BIGINT" for name, bits in INTEGER_BITS.items() if bits < 64},
-    "BOOLEAN": "BIGINT",
+    **{name: "INTEGER" if bits < 32 else "BIGINT" for name, bits in INTEGER_BITS.items() if bits < 64},
+    "BOOLEAN": "INTEGER",
     "UBIGINT": "UBIGINT",
     "FLOAT": "DOUBLE",
     "DOUBLE": "DOUBLE",
@@ -48,10 +48,6 @@ class Domain:
     @property
     def carrier(self) -> str:
         return _CARRIERS.get(self.column.type, "VARCHAR")
-
-    def send(self, expression: str) -> str:
-        """SQL for an id on its way to Arrow. Narrow integers stay narrow."""
-        return expression if self.column.type in INTEGER_BITS.keys() & _CARRIERS else f"{expression}::{self.carrier}"
 
     def check_given(self, parameter: str, texts: list[str]) -> None:
         """Refuse ids that a cast would round into other ids, as it turns 1.6 into 2."""

@@ -64,7 +64,7 @@ def _rows_sql(call: Call, name: str) -> str:
 
 def _sent(call: Call, name: str, field: str) -> str:
     kind = call.fields(name)[field]
-    return kind.send(field) if isinstance(kind, Domain) else f"{field}::{kind}"
+    return f"{field}::{kind.carrier if isinstance(kind, Domain) else kind}"
 
 
 def _counts(inputs: range) -> str:

@@ -6,7 +6,7 @@ identical baskets. Item i is in the baskets `holders[holder_starts[i]:holder_sta
 
 import numpy as np
 
-from dbmine.kernels.jit import Int32s, Int64s, helper, index, kernel, mix, popcount, prefetch
+from dbmine.kernels.jit import LANES, Int32s, Int64s, array_helper, helper, index, kernel, mix, prefetch
 from dbmine.kernels.keytable import find
 
 Database = tuple[Int64s, Int32s, Int32s, Int64s, Int32s]
@@ -129,7 +129,7 @@ def narrow(
     return new_starts[: count + 1], new_weights[:count]
 
 
-@helper
+@array_helper
 def project(
     database: Database, item: int, numbers: Int32s, item_count: int, shortest: int, most_items: int
 ) -> tuple[Int64s, Int32s, Int32s]:
@@ -157,7 +157,7 @@ def find_holders(starts: Int64s, items: Int32s, item_count: int, holders: Int32s
     return cursors[:-1]
 
 
-@helper
+@array_helper
 def lay_out_bits(weights: Int32s) -> tuple[Int64s, Int64s]:
     """Plan a bit row: a basket gets one bit for each power of two in its weight, and each power gets whole words.
 
@@ -171,7 +171,7 @@ def lay_out_bits(weights: Int32s) -> tuple[Int64s, Int64s]:
             power += 1
     for power in range(_WEIGHT_BITS):
         firsts[power + 1] = firsts[power] + (firsts[power + 1] + 63) // 64 * 64
-    powers = np.empty(firsts[-1] // 64, np.int64)
+    powers = np.zeros((firsts[-1] // 64 + LANES - 1) // LANES * LANES, np.int64)
     for power in range(_WEIGHT_BITS):
         for word in range(firsts[power] // 64, firsts[power + 1] // 64):
             powers[word] = power
@@ -194,19 +194,3 @@ def fill_bits(
                 for position in range(starts[basket], starts[basket + 1]):
                     bits[index(items[index(position)] * width + word)] |= bit
             power += 1
-
-
-@helper
-def count_both(bits: Int64s, powers: Int64s, first: int, second: int) -> int:
-    """The weight of the baskets in both of two rows."""
-    width = len(powers)
-    count = 0
-    for word in range(width):
-        count += popcount(bits[index(first * width + word)] & bits[index(second * width + word)]) << powers[word]
-    return count
-
-
-@helper
-def keep_both(bits: Int64s, width: int, first: int, second: int, target: int) -> None:
-    for word in range(width):
-        bits[index(target * width + word)] = bits[index(first * width + word)] & bits[index(second * width + word)]

@@ -11,17 +11,8 @@ a used item that is in all of them proves that nothing at or below the node is c
 
 import numpy as np
 
-from dbmine.kernels.baskets import (
-    Database,
-    count_both,
-    fill_bits,
-    find_holders,
-    keep_both,
-    lay_out_bits,
-    project,
-    tally,
-)
-from dbmine.kernels.jit import Int32s, Int64s, atomic_add, helper, index, kernel, with_room
+from dbmine.kernels.baskets import Database, fill_bits, find_holders, lay_out_bits, project, tally
+from dbmine.kernels.jit import Int32s, Int64s, atomic_add, helper, index, intersect, kernel, with_room
 from dbmine.kernels.records import HEADER, MAX_OPTIONAL, sort_range, subsets_within, write_record
 
 ALL, CLOSED, MAXIMAL = 0, 1, 2
@@ -30,27 +21,13 @@ ALL, CLOSED, MAXIMAL = 0, 1, 2
 _CANDIDATE = 1 << 62
 _PLACE_BITS = 31
 _FIELD = (1 << _PLACE_BITS) - 1
-# The state of each depth.
+# What each depth keeps: where its list begins, its next and its last entry, and its set's length and optional items.
 _BEGIN, _CURSOR, _END, _LENGTH, _OPTIONAL = range(5)
+# What the search keeps while it waits for `grow`. BASE is the place of bit row 0, and NEED the room that it asks for.
+_DEPTH, _SIZE, _SHARED, _BASE, _NEED = range(5)
+# What it asks for.
+_ROOM, _DATABASE, _PARENT, _NOTHING, _GIVE_UP = range(5)
 _REPORT_EVERY = 1 << 10
-
-
-@helper
-def _bits_are_cheaper(item_count: int, basket_count: int, size: int, width: int) -> bool:
-    """Compare rough nanoseconds for counting all pairs: by intersecting rows, and by scanning baskets."""
-    by_bits = item_count * item_count * (1.5 + 0.1 * width)
-    by_baskets = 2.0 * size * size / max(basket_count, 1) + 10.0 * size + 400.0 * item_count
-    return by_bits <= by_baskets
-
-
-@helper
-def _count_all(bits: Int64s, powers: Int64s, entries: Int64s, start: int, end: int, base: int, spare: int) -> int:
-    """The weight of the baskets that hold every one of some entries. They are left in the row `spare`."""
-    row = (entries[start] & _FIELD) - base
-    for at in range(start, end):
-        keep_both(bits, len(powers), row, (entries[at] & _FIELD) - base, spare)
-        row = spare
-    return count_both(bits, powers, spare, spare)
 
 
 @kernel
@@ -73,67 +50,117 @@ def grow(
     Adds their number to found[0], and gives up once that passes `limit`. `scratch` is 4 zeros for each item, plus 4.
     """
     room = len(supports) + 1
-    counts, numbers, met, origins = scratch[:room], scratch[room : 2 * room], scratch[2 * room :], scratch[3 * room :]
+    counts, numbers, met, origins = scratch[:room], scratch[room:], scratch[2 * room :], scratch[3 * room :]
     databases = [root]
-    levels = np.zeros((longest + 2, 5), np.int64)
+    levels, state = np.zeros((longest + 2, 5), np.int64), np.zeros(5, np.int64)
     path = np.empty(longest + 1, np.int32)
     entries, names = np.empty(256, np.int64), np.empty(256, np.int32)
     bits, powers = np.empty(0, np.int64), np.empty(0, np.int64)
     records = np.empty(1024, np.int32)
-    size = unreported = shared = base = min_count = depth = 0
-    item = first - 1
+    for item in range(first, last):
+        entries[0], names[0] = np.int64(supports[item]) << _PLACE_BITS, item
+        levels[0, _CURSOR], levels[0, _END] = 0, 1
+        request = _ROOM
+        while request != _NOTHING:
+            limits = (np.int64(min_counts[item]), kind, max_size, limit)
+            stack, tallies = (levels, entries, names, path), (counts, met, origins)
+            request = _search(databases[-1], len(databases), bits, powers, stack, tallies, records, state, limits, found, stop)
+            if request == _GIVE_UP:
+                return records[:0]
+            if request == _PARENT:
+                databases.pop()
+            elif request == _DATABASE:
+                depth = state[_DEPTH]
+                begin, end = levels[depth, _BEGIN], levels[depth, _END]
+                own = item if depth == 1 else levels[depth - 1, _CURSOR] - 1 - levels[depth - 1, _BEGIN]
+                most_items = _renumber(entries, names, begin, end, origins, numbers, met)
+                starts, items, weights = project(databases[-1], own, numbers, end - begin, 1 + (kind == ALL), most_items)
+                for position in range(end - begin):
+                    numbers[origins[position]] = 0
+                firsts, powers = lay_out_bits(weights)
+                if _bits_are_cheaper(end - begin, len(weights), len(items), len(powers)):
+                    if (end - begin + 1) * len(powers) > len(bits):
+                        bits = np.empty(2 * (end - begin + 1) * len(powers), np.int64)
+                    fill_bits(starts, items, weights, firsts, end - begin, len(powers), bits)
+                else:
+                    holders = np.empty(len(items), np.int32)
+                    databases.append((starts, items, weights, find_holders(starts, items, end - begin, holders), holders))
+            elif request == _ROOM:
+                if state[_NEED] > len(entries):
+                    entries, names = with_room(entries, state[_NEED]), with_room(names, state[_NEED])
+                elif state[_SIZE] + HEADER + len(path) > len(records):
+                    records = with_room(records, state[_SIZE] + HEADER + len(path))
+                else:
+                    bits = with_room(bits, (state[_NEED] - state[_BASE]) * len(powers))
+    return records[: state[_SIZE]]
+
+
+@helper
+def _search(
+    database: Database,
+    basket_depths: int,
+    bits: Int64s,
+    powers: Int64s,
+    stack: tuple[Int64s, Int64s, Int32s, Int32s],
+    tallies: tuple[Int32s, Int32s, Int32s],
+    records: Int32s,
+    state: Int64s,
+    limits: tuple[int, int, int, int],
+    found: Int64s,
+    stop: Int64s,
+) -> int:
+    """Visit nodes until the first item is done, or something is needed that takes new arrays. Returns what.
+
+    The first `basket_depths` depths keep their databases as baskets, and `database` is the deepest one's.
+    """
+    levels, entries, names, path = stack
+    counts, met, origins = tallies
+    min_count, kind, max_size, limit = limits
+    depth, size, shared, base = state[_DEPTH], state[_SIZE], state[_SHARED], state[_BASE]
+    unreported, request = 0, _GIVE_UP
     while stop[0] == 0:
-        at = levels[depth, _CURSOR]
-        if at == levels[depth, _END]:
-            if depth > 0:
-                if depth < len(databases):
-                    databases.pop()
-                depth -= 1
-                continue
-            item += 1
-            if item == last:
+        level = index(depth)
+        begin, at, top = levels[level, _BEGIN], levels[level, _CURSOR], levels[level, _END]
+        as_baskets = depth < basket_depths
+        if at == top:
+            depth = max(depth - 1, 0)
+            if as_baskets:
+                request = _PARENT if level else _NOTHING
                 break
-            entries[0], names[0], min_count = np.int64(supports[item]) << _PLACE_BITS, item, min_counts[item]
-            at, levels[0, _END] = 0, 1
-        levels[depth, _CURSOR] = at + 1
-        begin, top, length, optional = (
-            levels[depth, _BEGIN],
-            levels[depth, _END],
-            levels[depth, _LENGTH],
-            levels[depth, _OPTIONAL],
-        )
+            continue
+        need = top + 1 + (top - begin if depth else len(counts))
+        if need > len(entries) or size + HEADER + len(path) > len(records) or (
+            not as_baskets and (need - base) * len(powers) > len(bits)
+        ):
+            state[_NEED], request = need, _ROOM
+            break
+        levels[level, _CURSOR] = at + 1
+        length, optional = levels[level, _LENGTH], levels[level, _OPTIONAL]
         support, place = (entries[index(at)] >> _PLACE_BITS) & _FIELD, entries[index(at)] & _FIELD
         shared = min(shared, length)
         path[index(length)] = names[index(place)]
         length += 1
 
-        # Count the other items within this node's baskets.
-        as_baskets = depth < len(databases)
-        own = item if depth == 0 else at - begin
-        skipped = 0 if as_baskets or kind != ALL else own + 1
+        # Count the other items within this node's baskets, and sort them into its set and its list.
+        own = at - begin if depth else np.int64(names[0])
+        others = top - begin
         if kind == ALL and length - optional == max_size:
             others = 0
         elif as_baskets:
-            others = tally(databases[depth], own, counts, met)
-        else:
-            others = top - begin
-        if top + others > len(entries):
-            entries, names = with_room(entries, top + others), with_room(names, top + others)
-        if not as_baskets and (top + others + 1 - base) * len(powers) > len(bits):
-            bits = with_room(bits, (top + others + 1 - base) * len(powers))
-        end, candidates, occurrences, closed = top, 0, 0, True
-        for position in range(skipped, others):
-            other = met[index(position)] if as_baskets else position
+            others = tally(database, own, counts, met)
+        end, candidates, closed = top, 0, True
+        for position in range(0 if as_baskets or kind != ALL else own + 1, others):
+            other = np.int64(met[index(position)]) if as_baskets else position
             if other == own or (other < own and kind == ALL):
                 continue
-            other_place = entries[index(begin + other)] & _FIELD if depth > 0 else 0
+            other_place = entries[index(begin + other)] & _FIELD if depth else 0
             if as_baskets:
                 count = np.int64(counts[index(other)])
             else:
-                count = count_both(bits, powers, place - base, other_place - base)
+                count = intersect(bits, powers, place - base, other_place - base, end - base)
             if count < min_count:
                 continue
-            name = names[index(other_place)] if depth > 0 else other
+            name = np.int64(names[index(other_place)]) if depth else other
             if count == support and other < own:
                 closed = False
                 break
@@ -145,11 +172,8 @@ def grow(
             entries[index(end)], names[index(end)] = (count << _PLACE_BITS) | end | (other > own) * _CANDIDATE, name
             if as_baskets:
                 origins[index(end - top)] = other
-            else:
-                keep_both(bits, len(powers), place - base, other_place - base, end - base)
             end += 1
             candidates += other > own
-            occurrences += count
         if as_baskets:
             for position in range(others):
                 counts[index(met[index(position)])] = 0
@@ -157,64 +181,63 @@ def grow(
         if not closed or spare < 0:
             continue
 
-        # Build the conditional database for the children, unless they have nothing to count.
-        descend = candidates > 0 and spare > 0
-        if descend:
-            sort_range(entries, top, end)
-        if descend and as_baskets:
-            base, powers = top, powers[:0]
-            if kind != ALL or (candidates > 1 and spare > 1):
-                _renumber(entries, names, top, end, origins, numbers, met)
-                starts, items, weights = project(databases[depth], own, numbers, end - top, 1 + (kind == ALL), occurrences)
-                for position in range(end - top):
-                    numbers[index(origins[position])] = 0
-                firsts, powers = lay_out_bits(weights)
-                if _bits_are_cheaper(end - top, len(weights), len(items), len(powers)):
-                    if (end - top + 1) * len(powers) > len(bits):
-                        bits = with_room(bits, (end - top + 1) * len(powers))
-                    fill_bits(starts, items, weights, firsts, end - top, len(powers), bits)
-                else:
-                    holders = np.empty(len(items), np.int32)
-                    databases.append((starts, items, weights, find_holders(starts, items, end - top, holders), holders))
-
-        report = kind != MAXIMAL or end == top
-        if kind == MAXIMAL and descend and depth + 1 >= len(databases):
+        report, descend = kind != MAXIMAL or end == top, candidates > 0 and spare > 0
+        if kind == MAXIMAL and descend and not as_baskets:
             # If all the candidates are frequent together, no other set below this node can be maximal.
-            support = _count_all(bits, powers, entries, end - candidates, end, base, end - base)
-            if support >= min_count:
-                descend, report = False, candidates <= spare
-                for position in range(top, end):
-                    place = entries[position] & _FIELD
-                    if position >= end - candidates:
-                        path[length] = names[place]
-                        length += 1
-                    elif report and count_both(bits, powers, place - base, end - base) >= min_count:
-                        report = False
+            split, row = end - candidates, place - base
+            for position in range(split, end):
+                support, row = intersect(bits, powers, row, position - base, end - base), end - base
+                if support < min_count:
+                    break
+            else:
+                report, descend = candidates <= spare, False
+                for position in range(top, split):
+                    report = report and intersect(bits, powers, position - base, row, position - base) < min_count
+                for position in range(split, end):
+                    path[length] = names[position]
+                    length += 1
         if report:
-            if size + HEADER + length > len(records):
-                records = with_room(records, size + HEADER + length)
             size = write_record(records, size, path, shared, length, support)
             shared = length
             unreported += 1 << optional if optional <= spare else int(subsets_within(optional, spare))
             if unreported >= _REPORT_EVERY:
                 if atomic_add(found, 0, unreported) > limit:
-                    return records[:0]
+                    return _GIVE_UP
                 unreported = 0
         if descend:
+            sort_range(entries, top if as_baskets else end - candidates, end)
             depth += 1
-            levels[depth, _BEGIN], levels[depth, _CURSOR], levels[depth, _END] = top, end - candidates, end
-            levels[depth, _LENGTH], levels[depth, _OPTIONAL] = length, optional
-    atomic_add(found, 0, unreported)
-    return records[:size]
+            level = index(depth)
+            levels[level, _BEGIN], levels[level, _CURSOR], levels[level, _END] = top, end - candidates, end
+            levels[level, _LENGTH], levels[level, _OPTIONAL] = length, optional
+            if as_baskets:
+                base = top
+                # Children that have nothing to count need no database.
+                if kind != ALL or (candidates > 1 and spare > 1):
+                    request = _DATABASE
+                    break
+    state[_DEPTH], state[_SIZE], state[_SHARED], state[_BASE] = depth, size, shared, base
+    return _GIVE_UP if unreported and atomic_add(found, 0, unreported) > limit else request
 
 
 @helper
-def _renumber(entries: Int64s, names: Int32s, top: int, end: int, origins: Int32s, numbers: Int32s, spare: Int32s) -> None:
-    """Number a sorted list's items from 1 in `numbers`, and give each entry the place where it now stands."""
-    for at in range(top, end):
+def _renumber(entries: Int64s, names: Int32s, begin: int, end: int, origins: Int32s, numbers: Int32s, spare: Int32s) -> int:
+    """Number a sorted list's items from 1 in `numbers`, and move each name to its entry. Returns their total support."""
+    total = 0
+    for at in range(begin, end):
         place = entries[at] & _FIELD
-        numbers[origins[place - top]] = at - top + 1
-        spare[at - top] = names[place]
+        numbers[origins[place - begin]] = at - begin + 1
+        spare[at - begin] = names[place]
         entries[at] += at - place
-    for at in range(top, end):
-        names[at] = spare[at - top]
+        total += (entries[at] >> _PLACE_BITS) & _FIELD
+    for at in range(begin, end):
+        names[at] = spare[at - begin]
+    return total
+
+
+@helper
+def _bits_are_cheaper(item_count: int, basket_count: int, size: int, width: int) -> bool:
+    """Compare rough nanoseconds for counting all pairs: by intersecting rows, and by scanning baskets."""
+    by_bits = item_count * item_count * (1.5 + 0.1 * width)
+    by_baskets = 2.0 * size * size / max(basket_count, 1) + 10.0 * size + 400.0 * item_count
+    return by_bits <= by_baskets

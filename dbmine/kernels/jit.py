@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import event, types
+from numba.core import cgutils, event, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -21,20 +21,34 @@ Floats = NDArray[np.float64]
 Bytes = NDArray[np.uint8]
 Bools = NDArray[np.bool_]
 
+LANES = 8
+
 Compiled = TypeVar("Compiled", bound=Callable[..., Any])
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Compiled) -> Compiled:
     """Compile on first use, keep the result on disk, and run without Python's lock."""
     # Numba's cache notices edits to the kernel's own file only, so the name covers the files that it calls into.
     function.__qualname__ += "_" + _digest(function.__module__.rpartition(".")[2])
-    return cast(Compiled, numba.njit(cache=True, **_OPTIONS)(function))
+    return _compiled(function, cache=True)
 
 
 def helper(function: Compiled) -> Compiled:
-    """A function that only kernels call. It is cached as part of them, and compiles faster without a wrapper."""
-    return cast(Compiled, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    """A step of a kernel, inlined there. It cannot make arrays, and so its loops count no references to them."""
+    return _compiled(function, no_cpython_wrapper=True, forceinline=True, _nrt=False)
+
+
+def array_helper(function: Compiled) -> Compiled:
+    """A step of a kernel that makes arrays."""
+    return _compiled(function, no_cpython_wrapper=True)
+
+
+def _compiled(function: Compiled, **options: bool) -> Compiled:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    # Numba would compile another copy for each constant that a caller passes.
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda arguments, keywords: resolve(tuple(map(types.unliteral, arguments)), keywords)
+    return cast(Compiled, dispatcher)
 
 
 @functools.cache
@@ -71,9 +85,34 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
 
 
 @_operation
-def popcount(_typing: Any, word: Any) -> Any:
-    """The number of set bits in an int64."""
-    return types.int64(types.int64), lambda context, builder, signature, values: builder.ctpop(values[0])
+def intersect(_typing: Any, bits: Any, powers: Any, first: Any, second: Any, target: Any) -> Any:
+    """Set row `target` of `bits` to row `first` AND row `second`, and return the sum of popcount(word) << power.
+
+    A row is len(powers) words, a multiple of LANES. Rows are short, so a vectorised loop's set-up would dominate.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word = ir.IntType(64)
+        vector = ir.VectorType(word, LANES)
+        width = context.make_array(powers)(context, builder, values[1]).nitems
+        total = cgutils.alloca_once_value(builder, ir.Constant(vector, None))
+
+        def lanes(array_type: Any, array: Any, position: Any) -> Any:
+            return builder.bitcast(_address(context, builder, array_type, array, position), vector.as_pointer())
+
+        def call(name: str, result: Any, argument: Any) -> Any:
+            declared = ir.FunctionType(result, [vector])
+            return builder.call(cgutils.get_or_insert_function(builder.module, declared, f"{name}.v{LANES}i64"), [argument])
+
+        with cgutils.for_range_slice(builder, word(0), width, word(LANES)) as (offset, _):
+            left, right, out = (lanes(bits, values[0], builder.add(builder.mul(row, width), offset)) for row in values[2:])
+            both = builder.and_(builder.load(left, align=8), builder.load(right, align=8))
+            builder.store(both, out, align=8)
+            counts = builder.shl(call("llvm.ctpop", vector, both), builder.load(lanes(powers, values[1], offset), align=8))
+            builder.store(builder.add(builder.load(total), counts), total)
+        return call("llvm.vector.reduce.add", word, builder.load(total))
+
+    return types.int64(bits, powers, types.int64, types.int64, types.int64), generate
 
 
 @_operation
@@ -134,7 +173,7 @@ def mix(word: int) -> int:
     return word ^ shift_right(word, 31)  # type: ignore[no-any-return]
 
 
-@helper
+@array_helper
 def with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
     """A copy of the array that can hold `size` elements and as many again."""
     grown = np.empty(2 * size, array.dtype)

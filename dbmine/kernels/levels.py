@@ -7,10 +7,12 @@ losing a basket has a frequent superset for every subset of those p.
 
 import numpy as np
 
-from dbmine.kernels.baskets import Database, count_both, fill_bits, keep_both, lay_out_bits, project, tally
-from dbmine.kernels.jit import Int32s, Int64s, atomic_add, helper, index, kernel, with_room
+from dbmine.kernels.baskets import Database, fill_bits, lay_out_bits, project, tally
+from dbmine.kernels.jit import Int32s, Int64s, atomic_add, helper, index, intersect, kernel, with_room
 from dbmine.kernels.keytable import find
 from dbmine.kernels.records import HEADER, read_record, sort_range, subsets_within, write_record
+
+_SETS_AT_A_TIME = 256
 
 
 @kernel
@@ -53,95 +55,121 @@ def count_pairs(
     return records[:size], to_come
 
 
-@helper
-def _subsets_are_frequent(key: int, prefix: Int32s, length: int, item_keys: Int64s, slots: Int32s, keys: Int64s) -> bool:
-    """Whether a candidate stays in the level without each item of its prefix. Its two parents are known to be."""
-    for position in range(length):  # noqa: SIM110
-        if slots[index(find(key ^ item_keys[index(prefix[position])], slots, keys))] == 0:
-            return False
-    return True
-
-
 @kernel
 def count_candidates(
     database: Database,
     min_counts: Int32s,
     level: Int32s,
     length: int,
-    item_keys: Int64s,
-    slots: Int32s,
-    keys: Int64s,
+    table: tuple[Int64s, Int32s, Int64s],
     spare: int,
     limit: int,
     found: Int64s,
     stop: Int64s,
     scratch: Int32s,
 ) -> tuple[Int32s, float]:
-    """The level after one of sets of `length` items, whose keys are in the table (`slots`, `keys`).
+    """The level after one of sets of `length` items. `table` is each item's key, and a KeyTable of those sets' keys.
 
     Candidates with the same first item are counted in bit rows over the baskets that hold it.
     """
-    room = len(min_counts)
-    numbers, used, siblings, supports = scratch[:room], scratch[room:], scratch[2 * room :], scratch[3 * room :]
+    numbers, used = scratch[: len(min_counts)], scratch[len(min_counts) :]
     path = np.empty(length + 1, np.int32)
     records = np.empty(64, np.int32)
     size = at = 0
     to_come = 0.0
     while at < len(level):
-        item, end, item_count, joinable = level[at + HEADER], at, 0, False
-        while end < len(level) and (end == at or level[end] > 0):
-            joinable |= level[end] == length - 1
-            for other in level[end + HEADER + (end == at) : end + HEADER + level[end + 1]]:
-                if numbers[other] == 0:
-                    used[item_count] = other
-                    item_count += 1
-                    numbers[other] = item_count
-            end += HEADER + level[end + 1]
+        item = np.int64(level[at + HEADER])
+        end, item_count, joinable = _number_items(level, at, length, numbers, used)
         if joinable:
-            starts, items, weights = project(database, np.int64(item), numbers, item_count, length, len(database[1]))
+            starts, items, weights = project(database, item, numbers, item_count, length, len(database[1]))
             firsts, powers = lay_out_bits(weights)
-            width = len(powers)
-            # Row item_count + d holds the baskets with path[1], ..., path[d]; the first of them is all baskets.
-            bits = np.empty((item_count + length) * width, np.int64)
-            fill_bits(starts, items, weights, firsts, item_count, width, bits)
-            for word in range(width):
-                bits[item_count * width + word] = -1
+            # After the items' rows comes one of all baskets, one for each longer prefix of `path`, and a spare.
+            bits = np.empty((item_count + length + 1) * len(powers), np.int64)
+            fill_bits(starts, items, weights, firsts, item_count, len(powers), bits)
+            for word in range(len(powers)):
+                bits[item_count * len(powers) + word] = -1
+            rows = (bits, powers, numbers, item_count)
             shared = ready = 0
             while at < end:
-                shared, ready = min(shared, level[at]), min(ready, level[at])
-                family = 0
-                while at < end and (family == 0 or level[at] == length - 1):
-                    read_record(level, at, path)
-                    siblings[family], supports[family] = path[length - 1], level[at + 2]
-                    family += 1
-                    at += HEADER + level[at + 1]
-                prefix_key = 0
-                for depth in range(length - 1):
-                    prefix_key ^= item_keys[path[depth]]
-                for elder in range(family - 1):
-                    path[length - 1] = siblings[elder]
-                    shared, ready = min(shared, length - 1), min(ready, length - 1)
-                    if size + family * (HEADER + 1) + length > len(records):
-                        records = with_room(records, size + family * (HEADER + 1) + length)
-                    frequent = perfect = 0
-                    for younger in siblings[elder + 1 : family]:
-                        key = prefix_key ^ item_keys[siblings[elder]] ^ item_keys[younger]
-                        if not _subsets_are_frequent(key, path, length - 1, item_keys, slots, keys):
-                            continue
-                        for depth in range(max(ready, 1), length):
-                            keep_both(bits, width, item_count + depth - 1, numbers[path[depth]] - 1, item_count + depth)
-                        ready = length
-                        count = count_both(bits, powers, item_count + length - 1, numbers[younger] - 1)
-                        if count >= min_counts[item]:
-                            path[length] = younger
-                            size = write_record(records, size, path, shared, length + 1, count)
-                            shared = length
-                            frequent += 1
-                            perfect += count == supports[elder]
-                    to_come += subsets_within(perfect, spare) - 1
-                    if (frequent and atomic_add(found, 0, frequent) > limit) or stop[0]:
-                        return records[:0], to_come
-        for other in used[:item_count]:
-            numbers[other] = 0
+                if size + item_count * (HEADER + 1) + length > len(records):
+                    records = with_room(records, size + item_count * (HEADER + 1) + length)
+                at, size, shared, ready, frequent, bound = _join(
+                    level, at, end, path, rows, table, records, size, shared, ready, np.int64(min_counts[item]), spare
+                )
+                to_come += bound
+                if atomic_add(found, 0, frequent) > limit or stop[0]:
+                    return records[:0], to_come
+        for position in range(item_count):
+            numbers[used[position]] = 0
         at = end
     return records[:size], to_come
+
+
+@helper
+def _number_items(level: Int32s, start: int, length: int, numbers: Int32s, used: Int32s) -> tuple[int, int, bool]:
+    """Number from 1 the items that follow one first item. Returns where its records end, the count, and if any join."""
+    end, item_count, joinable = start, 0, False
+    while end < len(level) and (end == start or level[end] > 0):
+        joinable |= level[end] == length - 1
+        for position in range(end + HEADER + (end == start), end + HEADER + level[end + 1]):
+            if numbers[level[position]] == 0:
+                used[item_count] = level[position]
+                item_count += 1
+                numbers[level[position]] = item_count
+        end += HEADER + level[end + 1]
+    return end, item_count, joinable
+
+
+@helper
+def _join(
+    level: Int32s,
+    at: int,
+    end: int,
+    path: Int32s,
+    rows: tuple[Int64s, Int64s, Int32s, int],
+    table: tuple[Int64s, Int32s, Int64s],
+    records: Int32s,
+    size: int,
+    shared: int,
+    ready: int,
+    min_count: int,
+    spare: int,
+) -> tuple[int, int, int, int, int, float]:
+    """Join some sets, each with those after it that differ only in the last item, while `records` has room.
+
+    `shared` and `ready` say how much of `path` the last record written, and the prefix rows, still hold.
+    """
+    bits, powers, numbers, item_count = rows
+    item_keys, slots, keys = table
+    length = len(path) - 1
+    frequent, to_come = 0, 0.0
+    for _ in range(_SETS_AT_A_TIME):
+        if at == end or size + item_count * (HEADER + 1) + length > len(records):
+            break
+        shared, ready, support = min(shared, level[at]), min(ready, level[at]), level[at + 2]
+        read_record(level, at, path)
+        at += HEADER + level[at + 1]
+        key = perfect = 0
+        for depth in range(length):
+            key ^= item_keys[index(path[depth])]
+        for sibling in range(at, end, HEADER + 1):
+            if level[index(sibling)] < length - 1:
+                break
+            last = level[index(sibling + HEADER)]
+            # Prune: the two sets joined are frequent, and so must the candidate's other subsets be.
+            for depth in range(length - 1):
+                if slots[index(find(key ^ item_keys[index(last)] ^ item_keys[index(path[depth])], slots, keys))] == 0:
+                    break
+            else:
+                for depth in range(max(ready, 1), length):
+                    intersect(bits, powers, item_count + depth - 1, numbers[path[depth]] - 1, item_count + depth)
+                ready = length
+                count = intersect(bits, powers, item_count + length - 1, numbers[index(last)] - 1, item_count + length)
+                if count >= min_count:
+                    path[length] = last
+                    size = write_record(records, size, path, shared, length + 1, count)
+                    shared = length
+                    frequent += 1
+                    perfect += count == support
+        to_come += subsets_within(perfect, spare) - 1
+    return at, size, shared, ready, frequent, to_come

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dbmine.kernels.jit import Bools, Int32s, Int64s, atomic_add, helper, index, kernel, with_room
+from dbmine.kernels.jit import Bools, Int32s, Int64s, helper, index, kernel
 from dbmine.kernels.subsets import SetTable, number_of
 
 SET, CONSEQUENT, ANTECEDENT_COUNT, CONSEQUENT_COUNT = range(4)
@@ -50,18 +50,18 @@ def find_rules(
     max_consequent: int,
     non_redundant: bool,
     limit: int,
-    found: Int64s,
     stop: Int64s,
-) -> Int32s:
-    """The rules of these sets, FIELDS numbers each. `totals` has the number of baskets behind each set.
+    rules: Int32s,
+) -> int:
+    """Count the rules of these sets, up to just past `limit`, and write those that fit, FIELDS numbers each.
 
-    Consequents grow an item at a time, and stop once confidence is too low, for it can only fall further.
+    `totals` has the number of baskets behind each set. Consequents grow an item at a time, and stop once
+    confidence is too low, for it can only fall further.
     """
     item_keys, slots, keys, set_counts = table
-    rules = np.empty(FIELDS * len(counts), np.int32)
     member_keys, antecedent_keys = np.empty(_MOST_ITEMS, np.int64), np.empty(_MOST_ITEMS, np.int64)
     chosen = np.empty(_MOST_ITEMS, np.int64)
-    size = reported = 0
+    size = 0
     for row in range(len(counts)):
         start, length, count = offsets[row], offsets[row + 1] - offsets[row], np.int64(counts[row])
         whole = held = 0
@@ -90,10 +90,9 @@ def find_rules(
                             kept += not mask >> position & 1
                         wanted = not _is_redundant(antecedent_keys, kept, whole ^ consequent, consequent, count, body, table)
                     if wanted:
-                        if size == len(rules):
-                            rules = with_room(rules, size)
-                        rules[index(size + SET)], rules[index(size + CONSEQUENT)] = row, mask
-                        rules[index(size + ANTECEDENT_COUNT)], rules[index(size + CONSEQUENT_COUNT)] = body, head
+                        if size < len(rules):
+                            rules[index(size + SET)], rules[index(size + CONSEQUENT)] = row, mask
+                            rules[index(size + ANTECEDENT_COUNT)], rules[index(size + CONSEQUENT_COUNT)] = body, head
                         size += FIELDS
                     if depth + 1 < min(max_consequent, length - 1):
                         chosen[depth] = member
@@ -106,14 +105,9 @@ def find_rules(
             mask ^= 1 << member
             consequent ^= member_keys[member]
             member += 1
-        if size - reported > FIELDS << 10:
-            if atomic_add(found, 0, (size - reported) // FIELDS) > limit:
-                return rules[:0]
-            reported = size
-        if stop[0]:
+        if size > limit * FIELDS or stop[0]:
             break
-    atomic_add(found, 0, (size - reported) // FIELDS)
-    return rules[:size]
+    return size // FIELDS
 
 
 @kernel

@@ -91,7 +91,7 @@ def _next_level(
         end = (spare, limit, found, work.threads.stop, baskets.scratch())
         if level.max_size == 1:
             return levels.count_pairs(*start, *end)
-        return levels.count_candidates(*start, level.max_size, item_keys, slots, keys, *end)
+        return levels.count_candidates(*start, level.max_size, (item_keys, slots, keys), *end)
 
     results = work.threads.map(extend, level.parts)
     return [part for part, _ in results if len(part)], sum(to_come for _, to_come in results)

@@ -79,7 +79,7 @@ class Itemsets:
 
 def _coalesced(parts: list[Int32s]) -> Iterator[Int32s]:
     """Small parts joined up, so that they do not each make a small page."""
-    for is_small, run in itertools.groupby(parts, lambda part: len(part) < _PAGE_ITEMS):
+    for is_small, run in itertools.groupby(parts, lambda part: len(part) < PAGE_ROWS):
         yield from [joined(list(run), np.int32)] if is_small else run
 
 

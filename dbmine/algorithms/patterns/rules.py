@@ -54,31 +54,40 @@ def _mine(
     if itemsets.count > most_sets:
         raise TooMany("itemsets to draw rules from", most_sets, "Raise min_support or min_count, set max_size")
     table = set_table(itemsets, work)
-    found = np.zeros(1, np.int64)
+    filters = (
+        *roles,
+        options.min_confidence,
+        options.min_lift or 0.0,
+        baskets.size_limit(options.max_consequent),
+        options.non_redundant,
+    )
+    total = 0
 
     def find(sets: Sets) -> _Rules:
-        fields = kernels.find_rules(
-            *sets,
-            baskets.totals.take(sets.groups(baskets)),
-            table,
-            *roles,
-            options.min_confidence,
-            options.min_lift or 0.0,
-            baskets.size_limit(options.max_consequent),
-            options.non_redundant,
-            options.max_results,
-            found,
-            work.threads.stop,
-        )
-        return _Rules(sets, fields)
+        totals = baskets.totals.take(sets.groups(baskets))
+        # One rule for each item is enough room unless consequents may be longer.
+        room, limit = len(sets.labels), options.max_results - total
+        while True:
+            fields = np.empty(room * kernels.FIELDS, np.int32)
+            count = kernels.find_rules(*sets, totals, table, *filters, limit, work.threads.stop, fields)
+            if count > limit:
+                raise _too_many(options)
+            if count <= room:
+                return _Rules(sets, fields[: count * kernels.FIELDS].copy())
+            room = count
 
     pages = []
     step = PAGE_ROWS * kernels.FIELDS
     for sets, fields in work.threads.stream(find, itemsets):
-        if found[0] > options.max_results:
-            raise TooMany("rules", options.max_results, "Raise min_support or min_confidence, set max_size")
+        total += len(fields) // kernels.FIELDS
+        if total > options.max_results:
+            raise _too_many(options)
         pages += [_Rules(sets, fields[start : start + step]) for start in range(0, len(fields), step)]
-    return pages, int(found[0])
+    return pages, total
+
+
+def _too_many(options: AssociationRules) -> TooMany:
+    return TooMany("rules", options.max_results, "Raise min_support or min_confidence, set max_size")
 
 
 def _page(rules: _Rules, baskets: Baskets) -> Page:
