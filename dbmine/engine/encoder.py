@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dbmine.engine.threads import Threads
@@ -17,7 +18,8 @@ from dbmine.kernels.keytable import KeyTable
 MAX_IDS = 1 << 30
 # Small integers index an array directly, as long as it stays about as small as the rows.
 _DIRECT_SLOTS_PER_ROW = 2
-_DIRECT_SLOTS = 1 << 16
+_ROWS_PER_GAPPED_SLOT = 4
+_DIRECT_SLOTS = 1 << 14
 _SIGN = np.int64(-(1 << 63))
 _NO_NULLS = np.zeros(0, np.bool_)
 
@@ -31,19 +33,23 @@ class KeyEncoder:
         self._largest = -1
 
     def add(self, keys: NDArray[Any], nulls: NDArray[np.bool_] = _NO_NULLS) -> Int32s:
-        if self._table is None and len(keys) and keys.min() >= 0 and (largest := int(keys.max())) < MAX_IDS:
+        # Seen as unsigned, a negative key is a large one.
+        if self._table is None and (largest := int(keys.view(f"u{keys.itemsize}").max(initial=0))) < MAX_IDS:
             self._largest = max(self._largest, largest)
             codes = keys.astype(np.int32)
-            codes[np.flatnonzero(nulls)] = -1
+            if len(nulls):
+                codes[nulls] = -1
         else:
             codes = self._hashed().add(keys.astype(np.int64, copy=False), nulls)
         self.blocks.append(codes)
         return codes
 
-    def finish(self, threads: Threads) -> Int64s:
-        """The distinct keys in ascending order. Every code now is a position among them."""
+    def finish(self, threads: Threads, gaps: bool = False) -> Int64s:
+        """The distinct keys in ascending order, and with `gaps` maybe others. Each code now is a position there."""
         rows = sum(map(len, self.blocks))
-        if self._table is None and self._largest < _DIRECT_SLOTS + _DIRECT_SLOTS_PER_ROW * rows:
+        if self._table is None and gaps and self._largest < _DIRECT_SLOTS + rows // _ROWS_PER_GAPPED_SLOT:
+            keys = np.arange(self._largest + 1)
+        elif self._table is None and self._largest < _DIRECT_SLOTS + _DIRECT_SLOTS_PER_ROW * rows:
             present = np.zeros(self._largest + 2, np.bool_)
             threads.map(lambda codes: kernels.mark(codes, present), self.blocks)
             keys = np.flatnonzero(present[:-1])
@@ -71,8 +77,8 @@ class KeyEncoder:
 class NumberEncoder:
     """Codes for integers and doubles, through int64 keys that sort as the numbers do."""
 
-    def __init__(self, carrier: str) -> None:
-        self._carrier = carrier
+    def __init__(self, carrier: str, gaps: bool) -> None:
+        self._carrier, self._gaps = carrier, gaps
         self._keys = KeyEncoder()
 
     def add(self, array: pa.Array) -> Int32s:
@@ -86,7 +92,7 @@ class NumberEncoder:
         return self._keys.add(values, nulls)
 
     def finish(self, threads: Threads) -> pa.Array:
-        keys = self._keys.finish(threads)
+        keys = self._keys.finish(threads, self._gaps)
         if self._carrier == "DOUBLE":
             return pa.array(_flip_negatives(keys).view(np.float64))
         if self._carrier == "UBIGINT":
@@ -183,9 +189,7 @@ def _flip_negatives(bits: Int64s) -> Int64s:
 
 
 def _text_order(texts: pa.Array) -> Int64s:
-    import pyarrow.compute
-
-    return np.asarray(pyarrow.compute.sort_indices(texts)).astype(np.int64)
+    return np.asarray(pc.sort_indices(texts)).astype(np.int64)
 
 
 def _with_room(array: NDArray[Any], size: int) -> NDArray[Any]:

@@ -1,23 +1,22 @@
 """The UDFs that DuckDB calls while it runs a query. sql/engine/call.sql shows their order."""
 
-import contextlib
 import ctypes
 import threading
-from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from dbmine.engine import registry
 from dbmine.engine.call import parse_call
-from dbmine.engine.job import BLOCK_ROWS, Job
+from dbmine.engine.job import Job
 from dbmine.engine.pages import as_one_list
-from dbmine.engine.query import MAX_INPUTS
+from dbmine.engine.query import INPUT_STEP, JOB_STEP
 from dbmine.errors import DbmineError
 
 _thread = threading.local()
 _NO_ROWS = as_one_list(pa.nulls(0))
 _VECTOR_SIZE = 2048
+_LONG_FEED = 8 * _VECTOR_SIZE
 _FED = pa.table({"fed": np.ones(_VECTOR_SIZE, np.int8)})
 
 
@@ -27,27 +26,26 @@ def start(call: str, threads: int, database: str, connection: int, query: int, o
 
 def feed(handles: pa.ChunkedArray, *columns: pa.ChunkedArray) -> pa.Table:
     handle, rows = handles[0].as_py(), len(handles)
-    position = handle % MAX_INPUTS
-    with _job(handle - position) as job:
-        job.feed(position, columns, rows)
-        if job.rows > BLOCK_ROWS:
+    with _Running(handle - handle % JOB_STEP) as job:
+        job.feed(handle % JOB_STEP // INPUT_STEP, columns, rows)
+        if job.rows > _LONG_FEED:
             _keep_thread_state()
     return _FED if rows == _VECTOR_SIZE else _FED.slice(0, rows)
 
 
 def distinct(numbers: pa.ChunkedArray, domains: pa.ChunkedArray, _rows_fed: pa.ChunkedArray) -> pa.Array:
-    with _job(numbers[0].as_py()) as job:
+    with _Running(numbers[0].as_py()) as job:
         return pa.concat_arrays([as_one_list(job.distinct(domains[0].as_py()))] * len(numbers))
 
 
 def fed(number: int, rows: int) -> int:
-    with _job(number) as job:
+    with _Running(number) as job:
         job.seal(rows)
     return number
 
 
 def next_page(number: int) -> int:
-    with _job(number) as job:
+    with _Running(number) as job:
         return job.next_page()
 
 
@@ -67,7 +65,7 @@ def column(numbers: pa.ChunkedArray, pages: pa.ChunkedArray, positions: pa.Chunk
 def _column(number: int, page: int, position: int) -> pa.Array:
     if page < 0:
         return _NO_ROWS
-    with _job(number) as job:
+    with _Running(number) as job:
         return job.take_column(page, position)
 
 
@@ -77,32 +75,29 @@ def _without_dictionary(kind: pa.DataType) -> pa.DataType:
     return kind.value_type if pa.types.is_dictionary(kind) else kind
 
 
-def _entry(number: int) -> registry.Entry:
-    entry = registry.find(number)
-    if entry is None:
-        raise DbmineError(
-            "dbmine: this call has already ended. It cannot run again within a correlated subquery or a recursive "
-            "CTE: use group_by, or store its result in a table"
-        )
-    return entry
+class _Running:
+    """A job, which is dropped once its last page is out, or if anything fails, Ctrl-C included."""
 
-
-@contextlib.contextmanager
-def _job(number: int) -> Iterator[Job]:
-    """The job, which is dropped once its last page is out, or if anything fails, Ctrl-C included."""
-    entry = _entry(number)
-    job = entry.job
-    try:
+    def __init__(self, number: int) -> None:
+        entry = registry.find(number)
+        if entry is None:
+            raise DbmineError(
+                "dbmine: this call has already ended. It cannot run again within a correlated subquery or a "
+                "recursive CTE: use group_by, or store its result in a table"
+            )
         if entry.interrupted:
+            registry.drop(number)
             raise KeyboardInterrupt
-        yield job
-    except BaseException as error:
-        registry.drop(number)
+        self._number, self._job = number, entry.job
+
+    def __enter__(self) -> Job:
+        return self._job
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error is not None or self._job.delivered:
+            registry.drop(self._number)
         if isinstance(error, DbmineError):
-            raise DbmineError(f"{job.call.function.name}: {error}") from None
-        raise
-    if job.delivered:
-        registry.drop(number)
+            raise DbmineError(f"{self._job.call.function.name}: {error}") from None
 
 
 def _keep_thread_state() -> None:

@@ -27,11 +27,13 @@ class Domain:
     """One space of ids. Every field that shares a Domain shares its integer codes.
 
     Codes follow the values' order in SQL when `ordered`. Otherwise they follow some order that depends on the
-    values alone, which is quicker to find.
+    values alone, which is quicker to find. With `gaps`, small integers are their own codes, and some codes are
+    then of ids that never occur.
     """
 
     column: Column
     ordered: bool = True
+    gaps: bool = False
 
     def __post_init__(self) -> None:
         if _LOSSY_AS_TEXT.search(_QUOTED.sub("", self.column.type)):

@@ -19,7 +19,7 @@ class Intake:
             name: {field: [] for field in call.fields(name)} for name in call.inputs
         }
         self._encoders: dict[Domain, NumberEncoder | TextEncoder] = {
-            domain: TextEncoder(domain.ordered) if domain.carrier == "VARCHAR" else NumberEncoder(domain.carrier)
+            domain: TextEncoder(domain.ordered) if domain.carrier == "VARCHAR" else NumberEncoder(domain.carrier, domain.gaps)
             for domain in call.domains
         }
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dbmine.engine.call import Call
@@ -38,7 +39,10 @@ def _column(call: Call, work: Work, page: Page, name: str) -> pa.Array:
 
 def _decode(codes: NDArray[Any], values: pa.Array, nulls: NDArray[np.bool_] | None = None) -> pa.Array:
     indices = pa.array(codes, mask=nulls)
+    if values.type == indices.type and len(values) and (values[0].as_py(), values[-1].as_py()) == (0, len(values) - 1):
+        return indices
     # DuckDB reads a dictionary without copying each row's text, but converts all of it for every page.
     if pa.types.is_large_string(values.type) and 0 < len(values) <= len(codes):
         return pa.DictionaryArray.from_arrays(indices, values, safe=False)
-    return values.take(indices)
+    # The codes are known to be in range, and the check takes twice as long as the look-up.
+    return pc.take(values, indices, boundscheck=False)

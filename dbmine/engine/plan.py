@@ -53,7 +53,7 @@ class Plan:
     inputs: Mapping[str, Input | Given]
     output: Mapping[str, Domain | ListOf | str]
     """The columns of each page."""
-    select: str
+    select: str = "engine/select"
     """The template that turns the pages' rows, `$result`, into the function's output, starting with `$groups`."""
 
 

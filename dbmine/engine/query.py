@@ -9,8 +9,9 @@ from dbmine.engine.sqltext import literal, render
 
 # What a step of the query's loop returns in place of a page number.
 WAITING, FINISHED = -1, -2
-MAX_INPUTS = 1024
-"""Job numbers are multiples of this, so that job + input is one number, and one column less to send."""
+# A fed row's handle is job + input * INPUT_STEP + row number: one column to send, and not three.
+INPUT_STEP = 1 << 31
+JOB_STEP = INPUT_STEP << 10
 
 
 def column_function(sql_type: str) -> str:
@@ -23,6 +24,7 @@ def query_sql(call: Call, call_text: str, database: str, on_main_thread: bool) -
         render(
             "engine/feed",
             input=position,
+            offset=position * INPUT_STEP,
             rows=_rows_sql(call, name),
             sent=", ".join(f"{_sent(call, name, field)} AS {field}" for field in call.fields(name)),
             fields=", ".join(call.fields(name)),
@@ -39,7 +41,7 @@ def query_sql(call: Call, call_text: str, database: str, on_main_thread: bool) -
         counts=_counts(range(len(call.inputs))),
         columns=", ".join(itertools.starmap(_page_column, enumerate(call.output.items()))),
         typed=", ".join(f"{_typed_output(call, name)} AS {name}" for name in call.output),
-        select=render(call.plan.select, groups=groups, result="__dbmine_result"),
+        select=render(call.plan.select, groups=groups, columns=", ".join(call.plan.output), result="__dbmine_result"),
         waiting=WAITING,
         finished=FINISHED,
     )

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from dbmine.engine import interrupts
 from dbmine.engine.job import Job
-from dbmine.engine.query import MAX_INPUTS
+from dbmine.engine.query import JOB_STEP
 
 _TICK_SECONDS = 0.1
 # Idleness is counted in ticks, which stand still while the process is suspended.
@@ -40,7 +40,7 @@ class Entry:
 
 
 _entries: dict[int, Entry] = {}
-_numbers = itertools.count(MAX_INPUTS, MAX_INPUTS)
+_numbers = (serial * JOB_STEP % (1 << 63) for serial in itertools.count())
 _lock = threading.Lock()
 _sweeper: threading.Thread | None = None
 
@@ -51,7 +51,7 @@ def add(job: Job, connection: tuple[str, int], query: int, on_main_thread: bool)
         if entry.connection == connection and entry.query != query:
             drop(number)
     with _lock:
-        number = next(_numbers)
+        number = next(number for number in _numbers if number not in _entries)
         _entries[number] = Entry(job, connection, query, interrupts.count if on_main_thread else None)
         if _sweeper is None or not _sweeper.is_alive():
             _sweeper = threading.Thread(target=_sweep, name="dbmine-sweeper", daemon=True)

@@ -1,44 +1,45 @@
 """Basket databases: built from rows, narrowed to some baskets and items, and turned into bit rows.
 
-Basket b holds `items[starts[b]:starts[b + 1]]`, in any order and without repeats, and stands for `weights[b]`
-identical baskets. Item i is in the baskets `holders[holder_starts[i]:holder_starts[i + 1]]`.
+Basket b holds `items[starts[b]:starts[b + 1]]`, without repeats, and stands for `weights[b]` identical baskets.
+In a Database they descend, and item i is in the baskets `holders[holder_starts[i]:holder_starts[i + 1]]`.
 """
 
 import numpy as np
 
 from dbmine.kernels.jit import LANES, Int32s, Int64s, array_helper, helper, index, kernel, mix, prefetch
-from dbmine.kernels.keytable import find
 
 Database = tuple[Int64s, Int32s, Int32s, Int64s, Int32s]
 """starts, items, weights, holder_starts, holders."""
 
 _AHEAD = 6
 _WEIGHT_BITS = 31
+_MOST_SLOTS = 1 << 15
 
 
 @kernel
-def count_rows(baskets: Int32s, items: Int32s, sizes: Int64s) -> None:
-    for row in range(len(baskets)):
-        sizes[index(baskets[row])] += items[row] >= 0
+def count_rows(baskets: Int32s, sizes: Int64s) -> None:
+    for basket in baskets:
+        sizes[index(basket)] += 1
 
 
 @kernel
 def place_rows(baskets: Int32s, items: Int32s, cursors: Int64s, placed: Int32s) -> None:
     for row in range(len(baskets)):
-        if items[row] >= 0:
-            basket = index(baskets[row])
-            placed[index(cursors[basket])] = items[row]
-            cursors[basket] += 1
+        basket = index(baskets[row])
+        placed[index(cursors[basket])] = items[row]
+        cursors[basket] += 1
 
 
 @kernel
 def drop_repeats(starts: Int64s, items: Int32s, last_holder: Int32s, supports: Int32s) -> None:
-    """Keep each item once in a basket, in place, and count the baskets that hold it. `last_holder` starts at 0."""
+    """Drop NULLs and repeated items, in place, and count the baskets that hold each item. `last_holder` starts at 0."""
     size = start = 0
     for basket in range(1, len(starts)):
         end = starts[basket]
         for position in range(start, end):
             item = items[index(position)]
+            if item < 0:
+                continue
             is_new = last_holder[index(item)] != basket
             last_holder[index(item)] = basket
             supports[index(item)] += is_new
@@ -48,8 +49,8 @@ def drop_repeats(starts: Int64s, items: Int32s, last_holder: Int32s, supports: I
 
 
 @helper
-def tally(database: Database, item: int, counts: Int32s, met: Int32s) -> int:
-    """Add to `counts` the items of the baskets that hold `item`. Lists them in `met`, and returns how many."""
+def tally(database: Database, item: int, floor: int, counts: Int32s, met: Int32s) -> int:
+    """Add to `counts` the items above `floor` in the baskets that hold `item`. Lists them in `met`; returns how many."""
     starts, items, weights, holder_starts, holders = database
     size = 0
     end = holder_starts[item + 1]
@@ -62,6 +63,8 @@ def tally(database: Database, item: int, counts: Int32s, met: Int32s) -> int:
         weight = weights[index(basket)]
         for position in range(starts[index(basket)], starts[index(basket + 1)]):
             other = items[index(position)]
+            if other <= floor:
+                break
             count = counts[index(other)]
             met[index(size)] = other
             size += count == 0
@@ -75,6 +78,7 @@ def narrow(
     items: Int32s,
     weights: Int32s,
     chosen: Int32s,
+    floor: int,
     numbers: Int32s,
     item_count: int,
     shortest: int,
@@ -82,16 +86,17 @@ def narrow(
 ) -> tuple[Int64s, Int32s]:
     """The chosen baskets, with item i renumbered to numbers[i] - 1 or dropped if that is -1.
 
-    Baskets left with under `shortest` items go, and identical ones merge. `new_items` needs one spare element.
+    A basket is read as far as its first item at or below `floor`. Baskets left with under `shortest` items go, and identical ones merge. `new_items` needs a spare element, or is
+    `items` itself.
     Returns the new starts and weights.
     """
     new_starts = np.empty(len(chosen) + 1, np.int64)
     new_weights = np.empty(len(chosen), np.int32)
-    signatures = np.empty(len(chosen), np.int64)
+    # Each slot recalls the last basket that hashed to it. A twin that is missed costs only time.
     slot_count = 2
-    while slot_count < 2 * len(chosen):
+    while slot_count < min(2 * len(chosen), _MOST_SLOTS):
         slot_count *= 2
-    slots = np.zeros(slot_count, np.int32)
+    slots = np.zeros((slot_count, 2), np.int64)
     # With at most 64 items, a basket's signature is its bit mask, and equal signatures need no second look.
     keys = np.zeros(item_count + 1, np.int64)
     for number in range(item_count):
@@ -105,15 +110,17 @@ def narrow(
         basket = chosen[at]
         end, signature = size, 0
         for position in range(starts[index(basket)], starts[index(basket + 1)]):
+            if items[index(position)] <= floor:
+                break
             number = numbers[index(items[index(position)])]
             new_items[index(end)] = number - 1
             end += number > 0
             signature ^= keys[index(number)]
         if end - size < shortest:
             continue
-        slot = index(find(signature, slots, signatures))
-        twin = slots[slot] - 1
-        identical = twin >= 0 and new_starts[twin + 1] - new_starts[twin] == end - size
+        slot = index(mix(signature) & (slot_count - 1))
+        twin = slots[slot, 1] - 1
+        identical = slots[slot, 0] == signature and twin >= 0 and new_starts[twin + 1] - new_starts[twin] == end - size
         if identical and item_count > 64:
             for position in range(size, end):
                 seen_in[index(new_items[index(position)])] = at
@@ -122,28 +129,28 @@ def narrow(
         if identical:
             new_weights[index(twin)] += weights[index(basket)]
         else:
-            signatures[index(count)], new_weights[index(count)] = signature, weights[index(basket)]
+            new_weights[index(count)] = weights[index(basket)]
             count += 1
-            slots[slot] = count
+            slots[slot, 0], slots[slot, 1] = signature, count
             new_starts[index(count)] = size = end
     return new_starts[: count + 1], new_weights[:count]
 
 
 @array_helper
 def project(
-    database: Database, item: int, numbers: Int32s, item_count: int, shortest: int, most_items: int
+    database: Database, item: int, floor: int, numbers: Int32s, item_count: int, shortest: int, most_items: int
 ) -> tuple[Int64s, Int32s, Int32s]:
     """An item's conditional database, as starts, items and weights. `most_items` bounds the items' total."""
     starts, items, weights, holder_starts, holders = database
     chosen = holders[holder_starts[item] : holder_starts[item + 1]]
     new_items = np.empty(min(most_items, len(items), len(chosen) * item_count) + 1, np.int32)
-    new_starts, new_weights = narrow(starts, items, weights, chosen, numbers, item_count, shortest, new_items)
+    new_starts, new_weights = narrow(starts, items, weights, chosen, floor, numbers, item_count, shortest, new_items)
     return new_starts, new_items[: new_starts[-1]], new_weights
 
 
 @kernel
 def find_holders(starts: Int64s, items: Int32s, item_count: int, holders: Int32s) -> Int64s:
-    """Fill `holders`, which is as long as `items`, and return its starts."""
+    """Fill `holders`, which is as long as `items`, and return its starts. Reading them back sorts each basket."""
     cursors = np.zeros(item_count + 2, np.int64)
     for item in items:
         cursors[index(item + 2)] += 1
@@ -154,6 +161,17 @@ def find_holders(starts: Int64s, items: Int32s, item_count: int, holders: Int32s
             cursor = index(items[index(position)] + 1)
             holders[index(cursors[cursor])] = basket
             cursors[cursor] += 1
+    ends = np.empty(len(starts) - 1, np.int64)
+    for basket in range(len(ends)):
+        ends[basket] = starts[basket + 1]
+    for item in range(item_count):
+        for at in range(cursors[item], cursors[item + 1]):
+            if at + 2 * _AHEAD < len(holders):
+                prefetch(ends, holders[index(at + 2 * _AHEAD)])
+                prefetch(items, ends[index(holders[index(at + _AHEAD)])] - 1)
+            basket = holders[index(at)]
+            ends[index(basket)] -= 1
+            items[index(ends[index(basket)])] = item
     return cursors[:-1]
 
 

@@ -74,7 +74,8 @@ def grow(
                 begin, end = levels[depth, _BEGIN], levels[depth, _END]
                 own = item if depth == 1 else levels[depth - 1, _CURSOR] - 1 - levels[depth - 1, _BEGIN]
                 most_items = _renumber(entries, names, begin, end, origins, numbers, met)
-                starts, items, weights = project(databases[-1], own, numbers, end - begin, 1 + (kind == ALL), most_items)
+                floor, shortest = (own, 2) if kind == ALL else (-1, 1)
+                starts, items, weights = project(databases[-1], own, floor, numbers, end - begin, shortest, most_items)
                 for position in range(end - begin):
                     numbers[origins[position]] = 0
                 firsts, powers = lay_out_bits(weights)
@@ -147,11 +148,11 @@ def _search(
         if kind == ALL and length - optional == max_size:
             others = 0
         elif as_baskets:
-            others = tally(database, own, counts, met)
+            others = tally(database, own, own if kind == ALL else -1, counts, met)
         end, candidates, closed = top, 0, True
         for position in range(0 if as_baskets or kind != ALL else own + 1, others):
             other = np.int64(met[index(position)]) if as_baskets else position
-            if other == own or (other < own and kind == ALL):
+            if other == own:
                 continue
             other_place = entries[index(begin + other)] & _FIELD if depth else 0
             if as_baskets:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dbmine.kernels.jit import Bools, Bytes, Int32s, Int64s, helper, index, kernel, load_word, mix, prefetch
+from dbmine.kernels.jit import Bools, Bytes, Int32s, Int64s, helper, index, kernel, load_word, mix, prefetch, shift_right
 
 _AHEAD = 8
 
@@ -26,11 +26,13 @@ def recode(codes: Int32s, mapping: Int32s) -> None:
 @helper
 def _last_word(data: Bytes, start: int, end: int) -> int:
     """A text's last eight bytes, or all of a shorter one."""
-    if end - start >= 8:
-        return load_word(data, end - 8)  # type: ignore[no-any-return]
+    # Short of the array's end, one load does for any length, with no branch to mispredict.
+    length = min(end - start, 8)
+    if end - length + 8 <= len(data) and length:
+        return load_word(data, end - length) & shift_right(-1, 64 - 8 * length)  # type: ignore[no-any-return]
     word = 0
-    for position in range(start, end):
-        word = (word << 8) | np.int64(data[index(position)])
+    for position in range(length):
+        word |= np.int64(data[index(end - length + position)]) << 8 * position
     return word
 
 

@@ -2,19 +2,23 @@
 
 import numpy as np
 
-from dbmine.kernels.jit import Bools, Int32s, Int64s, helper, index, kernel, mix, prefetch
+from dbmine.kernels.jit import Bools, Int32s, Int64s, helper, index, kernel, prefetch, shift_right
 
-_AHEAD = 16
+_WAYS = 4
+_LINE = 2 * _WAYS
+_AHEAD = 24
 _NO_NULLS = np.zeros(0, np.bool_)
 
 
 class KeyTable:
-    """Open addressing, at most half full. A slot holds a key's number plus one, or 0 when empty."""
+    """Each bucket is one cache line: four keys, then their numbers plus one, or 0 where there is no key.
+
+    A look-up compares all four without branching, and moves to the next bucket only from a full one.
+    """
 
     def __init__(self, capacity: int = 1 << 10) -> None:
-        self.slots = np.zeros(1 << (2 * max(capacity, 1) - 1).bit_length(), np.int32)
-        self._keys = np.empty(len(self.slots) // 2, np.int64)
         self._count = 0
+        self._allocate(capacity)
 
     def __len__(self) -> int:
         return self._count
@@ -31,47 +35,70 @@ class KeyTable:
         codes = np.empty(len(keys), np.int32)
         row = 0
         while True:
-            row, self._count = _add(keys, nulls, row, self.slots, self._keys, self._count, codes)
+            row, self._count = _add(keys, nulls, row, self.buckets, self._keys, self._count, codes)
             if row == len(keys):
                 return codes
-            known = self.keys
-            self.slots = np.zeros(len(self.slots) * (4 if self._count < 1 << 20 else 2), np.int32)
-            self._keys = np.empty(len(self.slots) // 2, np.int64)
-            self._count = 0
+            known, self._count = self.keys, 0
+            self._allocate(len(known) * (4 if len(known) < 1 << 18 else 2))
             self.add(known)
+
+    def _allocate(self, capacity: int) -> None:
+        self._keys = np.empty(capacity, np.int64)
+        # At most half full.
+        size = (capacity // (_WAYS // 2) + 1) * _LINE
+        memory = np.zeros(size + _LINE, np.int64)
+        self.buckets = memory[-memory.ctypes.data // 8 % _LINE :][:size]
 
 
 @helper
-def find(key: int, slots: Int32s, keys: Int64s) -> int:
-    """The slot that holds the key, or the empty one where it belongs."""
-    mask = len(slots) - 1
-    slot = mix(key) & mask
-    while slots[index(slot)] != 0 and keys[index(slots[index(slot)] - 1)] != key:
-        slot = (slot + 1) & mask
-    return slot
+def _home(key: int, buckets: Int64s) -> int:
+    spread = shift_right((key ^ shift_right(key, 29)) * -7046029254386353131, 32)
+    return (spread * (len(buckets) // _LINE) >> 32) * _LINE  # type: ignore[no-any-return]
+
+
+@helper
+def _probe(key: int, buckets: Int64s) -> tuple[int, int]:
+    """The key's number or -1, and the bucket that holds it or has room for it."""
+    bucket = _home(key, buckets)
+    while True:
+        found = 0
+        for way in range(_WAYS):
+            found |= buckets[index(bucket + _WAYS + way)] & -np.int64(buckets[index(bucket + way)] == key)
+        if found or not buckets[index(bucket + _LINE - 1)]:
+            return found - 1, bucket
+        bucket = bucket + _LINE if bucket + _LINE < len(buckets) else 0
+
+
+@helper
+def number_of(key: int, buckets: Int64s) -> int:
+    """The key's number, or -1."""
+    return _probe(key, buckets)[0]
+
+
+@helper
+def expect(key: int, buckets: Int64s) -> None:
+    """Start fetching the key's bucket."""
+    prefetch(buckets, _home(key, buckets))
 
 
 @kernel
-def _add(
-    new: Int64s, nulls: Bools, first: int, slots: Int32s, keys: Int64s, count: int, codes: Int32s
-) -> tuple[int, int]:
-    """Number the keys from row `first` on, until the table is half full. Returns the row reached and the count."""
-    mask = len(slots) - 1
-    large = len(slots) > 1 << 16
+def _add(new: Int64s, nulls: Bools, first: int, buckets: Int64s, keys: Int64s, count: int, codes: Int32s) -> tuple[int, int]:
+    """Number the keys from row `first` on, until `keys` is full. Returns the row reached and the count."""
     for row in range(first, len(new)):
-        if large and row + 2 * _AHEAD < len(new):
-            prefetch(slots, mix(new[index(row + 2 * _AHEAD)]) & mask)
-            prefetch(keys, slots[index(mix(new[index(row + _AHEAD)]) & mask)] - 1)
-        if len(nulls) and nulls[index(row)]:
-            codes[index(row)] = -1
-            continue
+        expect(new[index(min(row + _AHEAD, len(new) - 1))], buckets)
         key = new[index(row)]
-        slot = index(find(key, slots, keys))
-        if slots[slot] == 0:
-            if count == len(keys):
-                return row, count
-            keys[index(count)] = key
-            count += 1
-            slots[slot] = count
-        codes[index(row)] = slots[slot] - 1
+        if len(nulls) and nulls[index(row)]:
+            number = -1
+        else:
+            number, bucket = _probe(key, buckets)
+            if number < 0:
+                if count == len(keys):
+                    return row, count
+                way = 0
+                for other in range(_WAYS - 1):
+                    way += buckets[index(bucket + _WAYS + other)] != 0
+                number, count = count, count + 1
+                buckets[index(bucket + way)] = keys[index(number)] = key
+                buckets[index(bucket + _WAYS + way)] = count
+        codes[index(row)] = number
     return len(new), count

@@ -9,7 +9,7 @@ import numpy as np
 
 from dbmine.kernels.baskets import Database, fill_bits, lay_out_bits, project, tally
 from dbmine.kernels.jit import Int32s, Int64s, atomic_add, helper, index, intersect, kernel, with_room
-from dbmine.kernels.keytable import find
+from dbmine.kernels.keytable import number_of
 from dbmine.kernels.records import HEADER, read_record, sort_range, subsets_within, write_record
 
 _SETS_AT_A_TIME = 256
@@ -33,11 +33,11 @@ def count_pairs(
     records = np.empty(64, np.int32)
     size, to_come = 0, 0.0
     for at in range(0, len(singles), HEADER + 1):
-        support, item = singles[at + 2], singles[at + HEADER]
-        others = tally(database, item, counts, met)
+        support, item = singles[at + 2], np.int64(singles[at + HEADER])
+        others = tally(database, item, item, counts, met)
         frequent = perfect = 0
         for other in met[:others]:
-            if other > item and counts[other] >= min_counts[item]:
+            if counts[other] >= min_counts[item]:
                 partners[frequent] = other
                 frequent += 1
                 perfect += counts[other] == support
@@ -61,7 +61,7 @@ def count_candidates(
     min_counts: Int32s,
     level: Int32s,
     length: int,
-    table: tuple[Int64s, Int32s, Int64s],
+    table: tuple[Int64s, Int64s],
     spare: int,
     limit: int,
     found: Int64s,
@@ -81,7 +81,7 @@ def count_candidates(
         item = np.int64(level[at + HEADER])
         end, item_count, joinable = _number_items(level, at, length, numbers, used)
         if joinable:
-            starts, items, weights = project(database, item, numbers, item_count, length, len(database[1]))
+            starts, items, weights = project(database, item, item, numbers, item_count, length, len(database[1]))
             firsts, powers = lay_out_bits(weights)
             # After the items' rows comes one of all baskets, one for each longer prefix of `path`, and a spare.
             bits = np.empty((item_count + length + 1) * len(powers), np.int64)
@@ -127,7 +127,7 @@ def _join(
     end: int,
     path: Int32s,
     rows: tuple[Int64s, Int64s, Int32s, int],
-    table: tuple[Int64s, Int32s, Int64s],
+    table: tuple[Int64s, Int64s],
     records: Int32s,
     size: int,
     shared: int,
@@ -140,7 +140,7 @@ def _join(
     `shared` and `ready` say how much of `path` the last record written, and the prefix rows, still hold.
     """
     bits, powers, numbers, item_count = rows
-    item_keys, slots, keys = table
+    item_keys, buckets = table
     length = len(path) - 1
     frequent, to_come = 0, 0.0
     for _ in range(_SETS_AT_A_TIME):
@@ -158,7 +158,7 @@ def _join(
             last = level[index(sibling + HEADER)]
             # Prune: the two sets joined are frequent, and so must the candidate's other subsets be.
             for depth in range(length - 1):
-                if slots[index(find(key ^ item_keys[index(last)] ^ item_keys[index(path[depth])], slots, keys))] == 0:
+                if number_of(key ^ item_keys[index(last)] ^ item_keys[index(path[depth])], buckets) < 0:
                     break
             else:
                 for depth in range(max(ready, 1), length):

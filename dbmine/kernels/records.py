@@ -11,6 +11,7 @@ from dbmine.kernels.jit import Int32s, Int64s, helper, index, kernel
 HEADER = 3
 MAX_OPTIONAL = 12
 """The most optional items in a record, so that its sets always fit one page."""
+_MERGED_ONE_BY_ONE = 16
 
 
 @helper
@@ -57,6 +58,27 @@ def sort_range(values: Int64s, start: int, end: int) -> None:
         gap //= 3
 
 
+@helper
+def _update_required(required: Int64s, fixed: int, path: Int32s, shared: int, length: int, labels: Int32s) -> int:
+    """Keep the entries from path[:shared], and add the required items after it. Returns their number."""
+    kept = 0
+    for position in range(fixed):
+        required[index(kept)] = entry = required[index(position)]
+        kept += entry & 0xFFFFFFFF < shared
+    few = length - shared <= _MERGED_ONE_BY_ONE
+    for place in range(shared, length):
+        if path[index(place)] >= 0:
+            carried = np.int64(labels[index(path[index(place)])]) << 32 | place
+            for position in range(kept if few else 0):
+                entry = required[index(position)]
+                required[index(position)], carried = min(entry, carried), max(entry, carried)
+            required[index(kept)] = carried
+            kept += 1
+    if not few:
+        sort_range(required, 0, kept)
+    return kept
+
+
 @kernel
 def expand(
     records: Int32s, at: int, path: Int32s, labels: Int32s, max_size: int, offsets: Int64s, items: Int32s, counts: Int32s
@@ -65,27 +87,23 @@ def expand(
 
     `path` carries over between calls. Returns the record reached and the number of sets.
     """
-    required = np.empty(len(path), np.int64)
-    offsets[0] = rows = size = 0
+    # The record's required items, sorted, each as its label and then its place in `path`.
+    required = np.empty(len(path) + 1, np.int64)
+    offsets[0] = rows = size = fixed = 0
     while at < len(records):
         length = read_record(records, at, path)
-        fixed = 0
-        for position in range(length):
-            if path[index(position)] >= 0:
-                required[index(fixed)] = labels[index(path[index(position)])]
-                fixed += 1
+        fixed = _update_required(required, fixed, path, records[index(at)] if rows else 0, length, labels)
         most = 1 << (length - fixed)
         if rows + most > len(counts) or size + most * length > len(items):
             break
-        sort_range(required, 0, fixed)
         for position in range(fixed):
-            items[index(size + position)] = required[index(position)]
+            items[index(size + position)] = required[index(position)] >> 32
         first = rows
         size += fixed
         rows += 1
         offsets[index(rows)] = size
         # Each optional item doubles the sets so far: every one is copied with the item merged into place.
-        for position in range(length):
+        for position in range(length if length > fixed else 0):
             if path[index(position)] >= 0:
                 continue
             label = labels[index(~path[index(position)])]

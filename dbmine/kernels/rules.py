@@ -3,7 +3,8 @@
 import numpy as np
 
 from dbmine.kernels.jit import Bools, Int32s, Int64s, helper, index, kernel
-from dbmine.kernels.subsets import SetTable, number_of
+from dbmine.kernels.keytable import expect, number_of
+from dbmine.kernels.subsets import SetTable
 
 SET, CONSEQUENT, ANTECEDENT_COUNT, CONSEQUENT_COUNT = range(4)
 FIELDS = 4
@@ -16,7 +17,7 @@ def _is_redundant(
     antecedent_keys: Int64s, size: int, antecedent: int, consequent: int, count: int, body: int, table: SetTable
 ) -> bool:
     """Whether a smaller antecedent, not empty, gives the consequent with at least the confidence count / body."""
-    _, slots, keys, counts = table
+    _, buckets, counts = table
     # Dropping one item settles most rules. Then every subset is tried, in Gray-code order, one item at a time.
     singles = size if size > 1 else 0
     key = 0
@@ -29,8 +30,8 @@ def _is_redundant(
                 flipped += 1
             subset = key = key ^ antecedent_keys[flipped]
         if subset != antecedent:
-            both = counts[number_of(subset ^ consequent, slots, keys)]
-            if np.int64(both) * body >= np.int64(count) * counts[number_of(subset, slots, keys)]:
+            both = counts[number_of(subset ^ consequent, buckets)]
+            if np.int64(both) * body >= np.int64(count) * counts[number_of(subset, buckets)]:
                 return True
     return False
 
@@ -58,7 +59,7 @@ def find_rules(
     `totals` has the number of baskets behind each set. Consequents grow an item at a time, and stop once
     confidence is too low, for it can only fall further.
     """
-    item_keys, slots, keys, set_counts = table
+    item_keys, buckets, set_counts = table
     member_keys, antecedent_keys = np.empty(_MOST_ITEMS, np.int64), np.empty(_MOST_ITEMS, np.int64)
     chosen = np.empty(_MOST_ITEMS, np.int64)
     size = 0
@@ -71,6 +72,8 @@ def find_rules(
             held += required[index(items[index(start + member)])]
         if held != required_count or length == 1:
             continue
+        for member in range(length):
+            expect(whole ^ member_keys[member], buckets)
         depth = member = mask = consequent = 0
         while member < length or depth > 0:
             if member == length:
@@ -79,9 +82,9 @@ def find_rules(
             elif allowed[index(items[index(start + member)])]:
                 mask ^= 1 << member
                 consequent ^= member_keys[member]
-                body = np.int64(set_counts[number_of(whole ^ consequent, slots, keys)])
+                body = np.int64(set_counts[number_of(whole ^ consequent, buckets)])
                 if count / body >= min_confidence:
-                    head = np.int64(set_counts[number_of(consequent, slots, keys)])
+                    head = np.int64(set_counts[number_of(consequent, buckets)])
                     wanted = count * totals[row] / (body * head) >= min_lift
                     if wanted and non_redundant:
                         kept = 0

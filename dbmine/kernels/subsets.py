@@ -3,11 +3,11 @@
 The sets of a table are closed under subsets and their keys are distinct, so a look-up by key alone is exact.
 """
 
-from dbmine.kernels.jit import Bools, Int32s, Int64s, helper, index, kernel
-from dbmine.kernels.keytable import find
+from dbmine.kernels.jit import Bools, Int32s, Int64s, index, kernel
+from dbmine.kernels.keytable import number_of
 
-SetTable = tuple[Int64s, Int32s, Int64s, Int32s]
-"""Each item's key; a KeyTable's slots and keys; each set's count."""
+SetTable = tuple[Int64s, Int64s, Int32s]
+"""Each item's key; a KeyTable's buckets; each set's count."""
 
 
 @kernel
@@ -19,19 +19,14 @@ def key_sets(offsets: Int64s, items: Int32s, item_keys: Int64s, keys: Int64s) ->
         keys[row] = key
 
 
-@helper
-def number_of(key: int, slots: Int32s, keys: Int64s) -> int:
-    return index(slots[index(find(key, slots, keys))] - 1)  # type: ignore[no-any-return]
-
-
 @kernel
 def mark_absorbed(
     offsets: Int64s, items: Int32s, counts: Int32s, set_keys: Int64s, smaller: SetTable, any_count: bool, absorbed: Bools
 ) -> None:
     """Mark the sets one item smaller than these: those of equal count, or all if `any_count`."""
-    item_keys, slots, keys, smaller_counts = smaller
+    item_keys, buckets, smaller_counts = smaller
     for row in range(len(counts)):
         for position in range(offsets[row], offsets[row + 1]):
-            subset = number_of(set_keys[row] ^ item_keys[items[position]], slots, keys)
+            subset = number_of(set_keys[row] ^ item_keys[items[position]], buckets)
             if any_count or smaller_counts[subset] == counts[row]:
                 absorbed[subset] = True

@@ -5,13 +5,8 @@
 __dbmine_rows_$input AS NOT MATERIALIZED (
     $rows
 ),
-__dbmine_sent_$input AS MATERIALIZED (
-    SELECT $sent FROM __dbmine_rows_$input
-),
 __dbmine_fed_$input AS (
-    SELECT count(dbmine_feed(__dbmine_input, $fields))
-    FROM (
-        SELECT greatest((FROM __dbmine_job) + $input, -count(*) OVER (ROWS UNBOUNDED PRECEDING)) AS __dbmine_input, *
-        FROM __dbmine_sent_$input
-    )
+    WITH __dbmine_sent AS MATERIALIZED (SELECT $sent FROM __dbmine_rows_$input)
+    SELECT count(dbmine_feed(handle, $fields))
+    FROM (SELECT (FROM __dbmine_job) + $offset + count(*) OVER (ROWS UNBOUNDED PRECEDING) AS handle, * FROM __dbmine_sent)
 )

@@ -59,9 +59,9 @@ class BasketMiner(Function):
                 f"basket is NULL, so item must be a LIST, but {literal(item.name)} is {item.type}. "
                 "Name the column that identifies a basket, with basket := ..."
             )
-        items = Domain(item.element if item.is_list else item)
+        items = Domain(item.element if item.is_list else item, gaps=True)
         template = "patterns/basket_lists" if item.is_list else "patterns/basket_rows"
-        fields = {"basket": Domain(basket, ordered=False), "item": items}
+        fields = {"basket": Domain(basket, ordered=False, gaps=True), "item": items}
         return Input(template, source, {"basket": basket_sql, "item": item.sql}, fields), items
 
 
@@ -79,8 +79,8 @@ class ItemsetMiner(BasketMiner):
 
     def plan(self, sources: Mapping[str, Source]) -> Plan:
         baskets, items = self.baskets(sources["source"])
-        output: dict[str, ListOf | str] = {"items": ListOf(items), "count": "BIGINT", "baskets": "BIGINT"}
-        return Plan({"baskets": baskets}, output, "patterns/itemsets")
+        output: dict[str, ListOf | str] = {"items": ListOf(items), "count": "BIGINT", "support": "DOUBLE"}
+        return Plan({"baskets": baskets}, output)
 
 
 class FpGrowth(ItemsetMiner, name="fpgrowth"):

@@ -47,8 +47,8 @@ def _mine(options: Apriori, baskets: Baskets, items: range, work: Work) -> tuple
 
 
 def _absorbed(table: subsets.SetTable, above: Itemsets, any_count: bool, work: Work) -> Bools:
-    item_keys, _, keys, _ = table
-    absorbed = np.zeros(len(keys), np.bool_)
+    item_keys, _, counts = table
+    absorbed = np.zeros(len(counts), np.bool_)
     for sets in above:
         work.threads.check()
         subsets.mark_absorbed(*sets, sets.keys(item_keys), table, any_count, absorbed)
@@ -83,7 +83,7 @@ def _next_level(
     level: Itemsets, table: subsets.SetTable, spare: int, limit: int, found: Int64s, work: Work
 ) -> tuple[list[Int32s], float]:
     baskets = level.baskets
-    label_keys, slots, keys, _ = table
+    label_keys, buckets, _ = table
     item_keys = label_keys[baskets.labels]
 
     def extend(part: Int32s) -> tuple[Int32s, float]:
@@ -91,7 +91,7 @@ def _next_level(
         end = (spare, limit, found, work.threads.stop, baskets.scratch())
         if level.max_size == 1:
             return levels.count_pairs(*start, *end)
-        return levels.count_candidates(*start, level.max_size, (item_keys, slots, keys), *end)
+        return levels.count_candidates(*start, level.max_size, (item_keys, buckets), *end)
 
     results = work.threads.map(extend, level.parts)
     return [part for part, _ in results if len(part)], sum(to_come for _, to_come in results)

@@ -69,15 +69,17 @@ def read_baskets(options: BasketMiner, work: Work) -> Baskets:
     if work.group_count > 1:
         groups = work.take("baskets", GROUP)
         pairs = pair_codes(groups, basket_blocks, basket_count, work.threads)
-        basket_blocks, totals = pairs.blocks, np.bincount(pairs.first, minlength=work.group_count)
+        basket_blocks, basket_groups = pairs.blocks, pairs.first
         pairs = pair_codes(groups, item_blocks, item_count, work.threads)
         item_blocks, label_groups, label_codes = pairs.blocks, pairs.first, pairs.second
         del groups, pairs
     else:
-        totals = np.array([basket_count])
+        basket_groups = np.zeros(basket_count, np.int32)
         label_groups, label_codes = np.zeros(item_count, np.int32), np.arange(item_count, dtype=np.int32)
 
-    starts, items = _gather(basket_blocks, item_blocks, int(totals.sum()), work)
+    starts, items = _gather(basket_blocks, item_blocks, len(basket_groups), work)
+    occur = starts[1:] > starts[:-1]
+    totals = np.bincount(basket_groups[occur]) if work.group_count > 1 else np.array([np.count_nonzero(occur)])
     supports = np.zeros(len(label_codes), np.int32)
     kernels.drop_repeats(starts, items, np.zeros_like(supports), supports)
     min_counts = _min_counts(options, totals)[label_groups]
@@ -87,10 +89,9 @@ def read_baskets(options: BasketMiner, work: Work) -> Baskets:
     numbers[labels] = np.arange(1, len(labels) + 1)
 
     work.threads.check()
-    kept = np.empty(supports[labels].sum(dtype=np.int64) + 1, np.int32)
     everyone = np.arange(len(starts) - 1, dtype=np.int32)
-    starts, weights = kernels.narrow(starts, items, np.ones_like(everyone), everyone, numbers, len(labels), 1, kept)
-    items = kept[: starts[-1]]
+    starts, weights = kernels.narrow(starts, items, np.ones_like(everyone), everyone, -1, numbers, len(labels), 1, items)
+    items = items[: starts[-1]]
     holders = np.empty_like(items)
     holder_starts = kernels.find_holders(starts, items, len(labels), holders)
     return Baskets(
@@ -108,8 +109,8 @@ def read_baskets(options: BasketMiner, work: Work) -> Baskets:
 def _gather(basket_blocks: Blocks, item_blocks: Blocks, basket_count: int, work: Work) -> tuple[Int64s, Int32s]:
     """Sort the items by basket, freeing each block once it is placed."""
     cursors = np.zeros(basket_count + 2, np.int64)
-    for baskets, items in zip(basket_blocks, item_blocks, strict=True):
-        kernels.count_rows(baskets, items, cursors[2:])
+    for baskets in basket_blocks:
+        kernels.count_rows(baskets, cursors[2:])
     np.cumsum(cursors, out=cursors)
     placed = np.empty(cursors[-1], np.int32)
     while basket_blocks:

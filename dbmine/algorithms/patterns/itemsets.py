@@ -51,7 +51,7 @@ class Sets(NamedTuple):
             GROUP: groups,
             "items": Lists(self.offsets, baskets.codes(self.labels)),
             "count": self.counts.astype(np.int64),
-            "baskets": baskets.totals.take(groups),
+            "support": self.counts / (baskets.totals.take(groups) if len(baskets.totals) > 1 else baskets.totals[0]),
         }
 
 
@@ -94,7 +94,7 @@ def set_table(itemsets: Itemsets, work: Work) -> subsets.SetTable:
             table.add(sets.keys(item_keys))
             counts.append(sets.counts)
         if len(table) == itemsets.count:
-            return item_keys, table.slots, table.keys, joined(counts, np.int32)
+            return item_keys, table.buckets, joined(counts, np.int32)
 
 
 def _random_keys(count: int, seed: int) -> Int64s:

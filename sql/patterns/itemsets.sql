@@ -1,2 +1,0 @@
-SELECT $groups items, count, count::DOUBLE / baskets AS support
-FROM $result
