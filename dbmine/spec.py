@@ -9,7 +9,7 @@ import math
 import operator
 import types
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NewType
 
@@ -17,7 +17,7 @@ from dbmine.engine.sqltext import literal
 from dbmine.errors import DbmineError
 
 if TYPE_CHECKING:
-    from dbmine.engine.plan import Page, Plan
+    from dbmine.engine.plan import Pages, Plan
     from dbmine.engine.source import Source
     from dbmine.engine.work import Work
 
@@ -144,7 +144,7 @@ class Function(_Declaration):
         """Say what to read and return, given the columns of each table parameter. Runs while DuckDB binds."""
         raise TypeError(f"{type(self).__name__} declares no plan")
 
-    def run(self, work: Work) -> Iterator[Page]:
+    def run(self, work: Work) -> Pages:
         """Turn the rows that the plan read into pages of results."""
         raise TypeError(f"{type(self).__name__} declares no run")
 

@@ -5,19 +5,17 @@ import threading
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from dbmine.engine import registry
 from dbmine.engine.call import parse_call
 from dbmine.engine.job import Job
-from dbmine.engine.pages import as_one_list
-from dbmine.engine.query import INPUT_STEP, JOB_STEP
+from dbmine.engine.query import INPUT_STEP, JOB_STEP, VECTOR_SIZE
 from dbmine.errors import DbmineError
 
 _thread = threading.local()
-_NO_ROWS = as_one_list(pa.nulls(0))
-_VECTOR_SIZE = 2048
-_LONG_FEED = 8 * _VECTOR_SIZE
-_FED = pa.table({"fed": np.ones(_VECTOR_SIZE, np.int8)})
+_LONG_FEED = 8 * VECTOR_SIZE
+_FED = pa.table({"fed": np.ones(VECTOR_SIZE, np.int8)})
 
 
 def start(call: str, threads: int, database: str, connection: int, query: int, on_main_thread: bool) -> int:
@@ -30,12 +28,12 @@ def feed(handles: pa.ChunkedArray, *columns: pa.ChunkedArray) -> pa.Table:
         job.feed(handle % JOB_STEP // INPUT_STEP, columns, rows)
         if job.rows > _LONG_FEED:
             _keep_thread_state()
-    return _FED if rows == _VECTOR_SIZE else _FED.slice(0, rows)
+    return _FED if rows == VECTOR_SIZE else _FED.slice(0, rows)
 
 
 def distinct(numbers: pa.ChunkedArray, domains: pa.ChunkedArray, _rows_fed: pa.ChunkedArray) -> pa.Array:
     with _Running(numbers[0].as_py()) as job:
-        return pa.concat_arrays([as_one_list(job.distinct(domains[0].as_py()))] * len(numbers))
+        return _lists(job.distinct(domains[0].as_py()), np.arange(len(numbers)) == 0)
 
 
 def fed(number: int, rows: int) -> int:
@@ -44,35 +42,38 @@ def fed(number: int, rows: int) -> int:
     return number
 
 
-def next_page(number: int) -> int:
+def wait(number: int) -> int:
     with _Running(number) as job:
-        return job.next_page()
+        return job.wait()
 
 
-def hold(numbers: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pa.chunked_array([registry.lease(number) for number in numbers.to_pylist()])
+def hold(handles: pa.ChunkedArray, needed: pa.ChunkedArray) -> pa.Array:
+    """The handles, in a buffer whose life shows that the query still wants the job."""
+    buffer = np.array(handles)
+    for number in set((buffer - buffer % JOB_STEP).tolist()):
+        registry.lease(number, buffer if needed[-1].as_py() else None)
+    return pa.Array.from_buffers(pa.int64(), len(buffer), [None, pa.py_buffer(buffer)])
 
 
-def column(numbers: pa.ChunkedArray, pages: pa.ChunkedArray, positions: pa.ChunkedArray) -> pa.Array:
-    if len(pages) == 1:
-        return _column(numbers[0].as_py(), pages[0].as_py(), positions[0].as_py())
-    # Some plans gather several steps into one vector. Their lists must then be of one Arrow type.
-    lists = list(map(_column, numbers.to_pylist(), pages.to_pylist(), positions.to_pylist()))
-    kind = next((_without_dictionary(array.type) for array in lists if array is not _NO_ROWS), _NO_ROWS.type)
-    return pa.concat_arrays([pa.array([[]], kind) if array is _NO_ROWS else array.cast(kind) for array in lists])
+def column(slots: pa.ChunkedArray, positions: pa.ChunkedArray) -> pa.Array:
+    """A page's column, as one list in the row of the page's first slot. The other slots are padding."""
+    handles = slots.to_numpy()
+    is_first = handles & (VECTOR_SIZE - 1) == 0
+    if not is_first.any():
+        return _lists(pa.nulls(0), is_first)
+    [handle] = handles[is_first].tolist()
+    with _Running(handle - handle % JOB_STEP) as job:
+        page = handle % JOB_STEP // VECTOR_SIZE
+        if page:
+            _keep_thread_state()
+        return _lists(job.take_column(page, positions[0].as_py()), is_first)
 
 
-def _column(number: int, page: int, position: int) -> pa.Array:
-    if page < 0:
-        return _NO_ROWS
-    with _Running(number) as job:
-        return job.take_column(page, position)
-
-
-def _without_dictionary(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_large_list(kind):
-        return pa.large_list(_without_dictionary(kind.value_type))
-    return kind.value_type if pa.types.is_dictionary(kind) else kind
+def _lists(array: pa.Array, holder: NDArray[np.bool_]) -> pa.Array:
+    """A list for each row: the whole array in the one row that `holder` marks, and nothing in the others."""
+    offsets = np.zeros(len(holder) + 1, np.int64)
+    offsets[holder.argmax() + 1 :] = len(array)
+    return pa.LargeListArray.from_arrays(offsets, array)
 
 
 class _Running:

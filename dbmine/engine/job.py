@@ -2,16 +2,18 @@
 
 import collections
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent import futures
 
 import pyarrow as pa
 
 from dbmine.engine.call import Call
 from dbmine.engine.intake import Intake
-from dbmine.engine.pages import arrow_pages
-from dbmine.engine.query import FINISHED, WAITING
+from dbmine.engine.pages import arrow_columns
+from dbmine.engine.plan import Pages
+from dbmine.engine.query import WAITING
 from dbmine.engine.threads import Threads
+from dbmine.engine.work import Work
 from dbmine.errors import DbmineError
 
 MAX_ROWS = 2_000_000_000
@@ -35,18 +37,16 @@ class Job:
         self._unflushed = 0
         self._sealed = False
         self._worker = futures.ThreadPoolExecutor(1, thread_name_prefix="dbmine-job")
-        # With a thread to spare, blocks are encoded while DuckDB reads, and pages are made while it writes.
+        # With a thread to spare, blocks are encoded while DuckDB reads on.
         self._ahead = 2 if threads > 1 else 0
         self._encoding: collections.deque[futures.Future[None]] = collections.deque()
-        self._making: collections.deque[futures.Future[list[pa.Array] | None]] = collections.deque()
-        self._results = self._run()
-        self._pages: dict[int, dict[int, pa.Array]] = {}
-        self._page_count = 0
-        self._finished = False
+        self._result: futures.Future[tuple[Work, Pages]] | None = None
+        self._open_pages: dict[int, dict[int, pa.Array]] = {}
+        self._unread: int | None = None
 
     @property
     def delivered(self) -> bool:
-        return self._finished and not self._pages
+        return self._unread == 0
 
     def feed(self, position: int, columns: Sequence[pa.ChunkedArray], rows: int) -> None:
         with self._lock:
@@ -71,32 +71,34 @@ class Job:
             self._sealed = True
             self._flush(None)
 
-    def next_page(self) -> int:
-        """The number of a new page, or WAITING if none is ready soon, or FINISHED."""
-        while len(self._making) < max(self._ahead, 1):
-            self._making.append(self._worker.submit(next, self._results, None))
-        if not futures.wait([self._making[0]], _POLL_SECONDS).done:
+    def wait(self) -> int:
+        """Start the run if need be, and return its number of pages, or WAITING if it does not end soon."""
+        if self._result is None:
+            self._result = self._worker.submit(self._run)
+        if not futures.wait([self._result], _POLL_SECONDS).done:
             return WAITING
-        columns = self._making.popleft().result()
-        if columns is None:
-            self._finished = True
-            return FINISHED
-        self._page_count += 1
-        self._pages[self._page_count] = dict(enumerate(columns))
-        return self._page_count
+        self._unread = len(self._result.result()[1])
+        return self._unread
 
     def take_column(self, page: int, position: int) -> pa.Array:
-        column = self._pages[page].pop(position)
-        if not self._pages[page]:
-            del self._pages[page]
+        """Each column of each page is taken once. The thread that asks first makes the page."""
+        assert self._result is not None
+        assert self._unread is not None
+        if page not in self._open_pages:
+            work, pages = self._result.result()
+            self._open_pages[page] = dict(enumerate(arrow_columns(self.call, work, pages[page]())))
+        column = self._open_pages[page].pop(position)
+        if not self._open_pages[page]:
+            with self._lock:
+                del self._open_pages[page]
+                self._unread -= 1
         return column
 
     def close(self) -> None:
         self.threads.cancel()
         self._worker.shutdown(wait=False, cancel_futures=True)
-        # The generator refers to this job, and the cycle would keep its arrays until the next garbage collection.
-        self._results = iter(())
-        self._making.clear()
+        # A failure's traceback refers to this job, and the cycle would keep its arrays until a garbage collection.
+        self._result = None
 
     def _flush(self, ahead: int | None) -> None:
         """Hand the gathered vectors to the job's thread, and wait until it is at most `ahead` blocks behind."""
@@ -109,7 +111,10 @@ class Job:
         while ahead is not None and len(self._encoding) > ahead:
             self._encoding.popleft().result()
 
-    def _run(self) -> Iterator[list[pa.Array]]:
+    def _run(self) -> tuple[Work, Pages]:
         while self._encoding:
             self._encoding.popleft().result()
-        yield from arrow_pages(self.call, self._intake.finish(self.threads))
+        work = self._intake.finish(self.threads)
+        pages = self.call.function.run(work)
+        work.warn_of_skipped_groups()
+        return work, pages

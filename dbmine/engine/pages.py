@@ -1,6 +1,5 @@
-"""Turns a driver's pages into Arrow, with ids in place of codes."""
+"""Turns a driver's page into Arrow, with ids in place of codes."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,16 +13,8 @@ from dbmine.engine.plan import GROUP, ListOf, Lists, Page
 from dbmine.engine.work import Work
 
 
-def arrow_pages(call: Call, work: Work) -> Iterator[list[pa.Array]]:
-    """For each page, its columns in the output's order, each wrapped as one list for SQL to unnest."""
-    for page in call.function.run(work):
-        work.warn_of_skipped_groups()
-        yield [as_one_list(_column(call, work, page, name)) for name in call.output]
-    work.warn_of_skipped_groups()
-
-
-def as_one_list(array: pa.Array) -> pa.Array:
-    return pa.LargeListArray.from_arrays(np.array([0, len(array)]), array)
+def arrow_columns(call: Call, work: Work, page: Page) -> list[pa.Array]:
+    return [_column(call, work, page, name) for name in call.output]
 
 
 def _column(call: Call, work: Work, page: Page, name: str) -> pa.Array:

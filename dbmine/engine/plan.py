@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from dbmine.engine.ids import Domain
@@ -66,6 +66,9 @@ class Lists(NamedTuple):
 
 Page: TypeAlias = Mapping[str, "NDArray[Any] | Lists"]
 """Some rows of a result: an array for each output column, with ids as codes, and for GROUP."""
+
+Pages: TypeAlias = Sequence[Callable[[], Page]]
+"""A result. DuckDB's threads make each page as they need it, so the whole never stands in memory twice."""
 
 PAGE_ROWS = 1 << 15
 """A good size for a page: large enough to hide the call, small enough to stay in the processor's cache."""

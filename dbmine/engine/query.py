@@ -7,8 +7,9 @@ from dbmine.engine.ids import Domain
 from dbmine.engine.plan import Given, Input, ListOf
 from dbmine.engine.sqltext import literal, render
 
-# What a step of the query's loop returns in place of a page number.
-WAITING, FINISHED = -1, -2
+WAITING = -1
+"""What a step returns in place of the number of pages, until the job is done."""
+VECTOR_SIZE = 2048
 # A fed row's handle is job + input * INPUT_STEP + row number: one column to send, and not three.
 INPUT_STEP = 1 << 31
 JOB_STEP = INPUT_STEP << 10
@@ -43,7 +44,7 @@ def query_sql(call: Call, call_text: str, database: str, on_main_thread: bool) -
         typed=", ".join(f"{_typed_output(call, name)} AS {name}" for name in call.output),
         select=render(call.plan.select, groups=groups, columns=", ".join(call.plan.output), result="__dbmine_result"),
         waiting=WAITING,
-        finished=FINISHED,
+        vector_size=VECTOR_SIZE,
     )
 
 
@@ -82,7 +83,7 @@ def _page_column(position: int, column: tuple[str, Domain | ListOf | str]) -> st
             sql_type = kind.domain.carrier + "[]"
         case _:
             sql_type = kind
-    return f"unnest({column_function(sql_type)}(job, page, {position})) AS {name}"
+    return f"unnest({column_function(sql_type)}(slot, {position})) AS {name}"
 
 
 def _typed_output(call: Call, name: str) -> str:

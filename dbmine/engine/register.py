@@ -39,7 +39,7 @@ def register(con: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
 
 def _has_udfs(cursor: duckdb.DuckDBPyConnection) -> bool:
     try:
-        cursor.execute("DESCRIBE SELECT dbmine_next_page(range) FROM range(0)").fetchall()
+        cursor.execute("DESCRIBE SELECT dbmine_wait(range) FROM range(0)").fetchall()
     except duckdb.CatalogException:
         return False
     return True

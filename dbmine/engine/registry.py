@@ -1,8 +1,8 @@
 """The jobs under way, and the sweeping of those whose query has gone.
 
-DuckDB tells a UDF nothing when its query fails, is interrupted or meets a LIMIT. So the query holds a lease: an
-Arrow buffer that DuckDB keeps while it steps through the pages, and frees when it stops. A job abandoned earlier,
-while it was being fed, goes when its connection next starts a job, or after a long idle time.
+DuckDB tells a UDF nothing when its query fails, is interrupted or meets a LIMIT. So the query holds leases: Arrow
+buffers that DuckDB keeps while it waits for the job or reads its pages, and frees when it stops. A job abandoned at
+another time, as while it is fed, goes when its connection next starts a job, or after a long idle time.
 """
 
 import dataclasses
@@ -10,9 +10,7 @@ import itertools
 import threading
 import time
 import weakref
-
-import numpy as np
-import pyarrow as pa
+from collections.abc import Callable
 
 from dbmine.engine import interrupts
 from dbmine.engine.job import Job
@@ -32,7 +30,7 @@ class Entry:
     interrupts: int | None
     """The count of Ctrl-Cs when the job began, if the main thread waits for it."""
     idle_ticks: int = 0
-    lease: "weakref.ref[np.ndarray] | None" = None
+    leases: list[Callable[[], object]] = dataclasses.field(default_factory=list)
 
     @property
     def interrupted(self) -> bool:
@@ -66,12 +64,12 @@ def find(number: int) -> Entry | None:
     return entry
 
 
-def lease(number: int) -> pa.Array:
-    """The job's number, in a buffer whose life shows that the query still wants the job."""
-    buffer = np.array([number], np.int64)
+def lease(number: int, buffer: object | None) -> None:
+    """Keep the job while the buffer lives. None ends the leases, as other work may come before the pages are read."""
     if (entry := find(number)) is not None:
-        entry.lease = weakref.ref(buffer)
-    return pa.Array.from_buffers(pa.int64(), 1, [None, pa.py_buffer(buffer)])
+        with _lock:
+            living = [held for held in entry.leases if held() is not None]
+            entry.leases = [] if buffer is None else [*living, weakref.ref(buffer)]
 
 
 def drop(number: int) -> None:
@@ -93,7 +91,7 @@ def _sweep() -> None:
 
 def _tick() -> None:
     for number, entry in _entries.copy().items():
-        if entry.lease is None or entry.lease() is None:
+        if all(held() is None for held in entry.leases):
             entry.idle_ticks += 1
-        if entry.idle_ticks > (_TICKS_AFTER_LEASE if entry.lease or entry.interrupted else _TICKS_WITHOUT_LEASE):
+        if entry.idle_ticks > (_TICKS_AFTER_LEASE if entry.leases or entry.interrupted else _TICKS_WITHOUT_LEASE):
             drop(number)

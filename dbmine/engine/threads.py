@@ -1,7 +1,7 @@
 """The threads of one job, and the flag that stops them."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -50,12 +50,6 @@ class Threads:
         if errors:
             raise errors[min(errors)]
         return [results[index] for index in range(len(tasks))]
-
-    def stream(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
-        """As `map`, but lazily, a few tasks at a time."""
-        remaining = iter(tasks)
-        while batch := list(itertools.islice(remaining, 2 * self.count)):
-            yield from self.map(function, batch)
 
     def cancel(self) -> None:
         self.stop[0] = 1

@@ -36,7 +36,7 @@ UDFS = (
     Udf("dbmine_feed", _deferred("execution", "feed"), "TINYINT", arrow=True),
     Udf("dbmine_distinct", _deferred("execution", "distinct"), "VARCHAR[]", arrow=True),
     Udf("dbmine_fed", _deferred("execution", "fed"), "BIGINT"),
-    Udf("dbmine_next_page", _deferred("execution", "next_page"), "BIGINT"),
+    Udf("dbmine_wait", _deferred("execution", "wait"), "BIGINT"),
     Udf("dbmine_hold", _deferred("execution", "hold"), "BIGINT", arrow=True),
     *(Udf(column_function(name), _deferred("execution", "column"), f"{name}[]", arrow=True) for name in _COLUMN_TYPES),
 )

@@ -71,7 +71,6 @@ class Work:
         if self._skipped:
             more = len(self._skipped) - _GROUPS_NAMED
             named = "; ".join(self._skipped[:_GROUPS_NAMED]) + (f"; and {more} more" if more > 0 else "")
-            self._skipped = []
             # With no registry, a repeat of the call warns again.
             message = f"{self._call.function.name} left out these groups: {named}"
             warnings.warn_explicit(message, SkippedGroupsWarning, "dbmine", 0)

@@ -13,7 +13,7 @@ import numpy as np
 
 from dbmine.kernels.baskets import Database, fill_bits, find_holders, lay_out_bits, project, tally
 from dbmine.kernels.jit import Int32s, Int64s, atomic_add, helper, index, intersect, kernel, with_room
-from dbmine.kernels.records import HEADER, MAX_OPTIONAL, sort_range, subsets_within, write_record
+from dbmine.kernels.records import HEADER, MAX_OPTIONAL, sets_in_record, sort_range, write_record
 
 ALL, CLOSED, MAXIMAL = 0, 1, 2
 
@@ -200,7 +200,7 @@ def _search(
         if report:
             size = write_record(records, size, path, shared, length, support)
             shared = length
-            unreported += 1 << optional if optional <= spare else int(subsets_within(optional, spare))
+            unreported += sets_in_record(optional, spare)
             if unreported >= _REPORT_EVERY:
                 if atomic_add(found, 0, unreported) > limit:
                     return _GIVE_UP

@@ -10,7 +10,7 @@ from dbmine.kernels.jit import Int32s, Int64s, helper, index, kernel
 
 HEADER = 3
 MAX_OPTIONAL = 12
-"""The most optional items in a record, so that its sets always fit one page."""
+"""The most optional items in a record, so that no record makes a page much too large."""
 _MERGED_ONE_BY_ONE = 16
 
 
@@ -40,6 +40,12 @@ def subsets_within(items: int, most: int) -> float:
         term = term * (items - size) / (size + 1)
         total += term
     return total
+
+
+@helper
+def sets_in_record(optional: int, spare: int) -> int:
+    """How many sets a record stands for, if `spare` of its optional items may be added."""
+    return 1 << optional if optional <= spare else int(subsets_within(optional, spare))
 
 
 @helper
@@ -80,22 +86,34 @@ def _update_required(required: Int64s, fixed: int, path: Int32s, shared: int, le
 
 
 @kernel
-def expand(
-    records: Int32s, at: int, path: Int32s, labels: Int32s, max_size: int, offsets: Int64s, items: Int32s, counts: Int32s
-) -> tuple[int, int]:
-    """Spell out the records from `at` on as sorted lists of labels, while they fit.
+def measure(records: Int32s, at: int, path: Int32s, max_size: int, most_sets: int, most_items: int) -> tuple[int, int, int]:
+    """Read records from `at` until they make enough sets or items for a page. `path` carries over between calls.
 
-    `path` carries over between calls. Returns the record reached and the number of sets.
+    Returns the record reached, the number of sets, and a bound on their items.
     """
+    optional_within = np.zeros(len(path) + 1, np.int64)
+    sets = items = 0
+    while at < len(records) and sets < most_sets and items < most_items:
+        length = read_record(records, at, path)
+        for place in range(records[index(at)] if sets else 0, length):
+            optional_within[index(place + 1)] = optional_within[index(place)] + (path[index(place)] < 0)
+        optional = optional_within[index(length)]
+        count = sets_in_record(optional, max_size - (length - optional))
+        sets += count
+        items += count * min(length, max_size)
+        at += HEADER + records[index(at + 1)]
+    return at, sets, items
+
+
+@kernel
+def expand(records: Int32s, path: Int32s, labels: Int32s, max_size: int, offsets: Int64s, items: Int32s, counts: Int32s) -> None:
+    """Spell out measured records as sorted lists of labels. `path` is that of the record before them."""
     # The record's required items, sorted, each as its label and then its place in `path`.
     required = np.empty(len(path) + 1, np.int64)
-    offsets[0] = rows = size = fixed = 0
+    offsets[0] = rows = size = fixed = at = 0
     while at < len(records):
         length = read_record(records, at, path)
         fixed = _update_required(required, fixed, path, records[index(at)] if rows else 0, length, labels)
-        most = 1 << (length - fixed)
-        if rows + most > len(counts) or size + most * length > len(items):
-            break
         for position in range(fixed):
             items[index(size + position)] = required[index(position)] >> 32
         first = rows
@@ -123,4 +141,3 @@ def expand(
         for row in range(first, rows):
             counts[index(row)] = records[index(at + 2)]
         at += HEADER + records[index(at + 1)]
-    return at, rows

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from dbmine.engine.ids import Domain
-from dbmine.engine.plan import Given, Input, ListOf, Page, Plan
+from dbmine.engine.plan import Given, Input, ListOf, Pages, Plan
 from dbmine.engine.source import Column, Source
 from dbmine.engine.sqltext import literal
 from dbmine.errors import DbmineError
@@ -88,7 +88,7 @@ class FpGrowth(ItemsetMiner, name="fpgrowth"):
 
     example = _SALES + "FROM fpgrowth(sales, min_support := 0.5)"
 
-    def run(self, work: Work) -> Iterator[Page]:
+    def run(self, work: Work) -> Pages:
         from dbmine.algorithms.patterns import fpgrowth
 
         return fpgrowth.run(self, work)
@@ -99,7 +99,7 @@ class Apriori(ItemsetMiner, name="apriori"):
 
     example = _SALES + "FROM apriori(sales, min_support := 0.5)"
 
-    def run(self, work: Work) -> Iterator[Page]:
+    def run(self, work: Work) -> Pages:
         from dbmine.algorithms.patterns import apriori
 
         return apriori.run(self, work)
@@ -145,7 +145,7 @@ class AssociationRules(BasketMiner, name="association_rules"):
         }
         return Plan(inputs, output, "patterns/rules")
 
-    def run(self, work: Work) -> Iterator[Page]:
+    def run(self, work: Work) -> Pages:
         from dbmine.algorithms.patterns import rules
 
         return rules.run(self, work)

@@ -1,14 +1,16 @@
 """The driver of `apriori`: each level of frequent sets is complete before the next begins."""
 
+import functools
 import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from dbmine.algorithms.patterns import DEFAULT_MAX_RESULTS, Apriori
 from dbmine.algorithms.patterns.baskets import Baskets, read_baskets
-from dbmine.algorithms.patterns.itemsets import Itemsets, Sets, TooMany, set_table, within_limit
-from dbmine.engine.plan import Page
+from dbmine.algorithms.patterns.itemsets import Itemsets, SetPage, Sets, TooMany, result_pages, set_table, within_limit
+from dbmine.engine.plan import Pages
 from dbmine.engine.work import Work
 from dbmine.kernels import levels, subsets
 from dbmine.kernels.jit import Bools, Int32s, Int64s
@@ -16,62 +18,76 @@ from dbmine.kernels.jit import Bools, Int32s, Int64s
 _ADVICE = "Raise min_support or min_count, set max_size, ask fpgrowth for kind := 'closed'"
 
 
-def run(options: Apriori, work: Work) -> Iterator[Page]:
+def run(options: Apriori, work: Work) -> Pages:
     baskets = read_baskets(options, work)
     found = within_limit(baskets, work, options.max_results, lambda items: _mine(options, baskets, items, work))
-    return (sets.page(baskets) for sets in found)
+    return result_pages(found, baskets)
 
 
-def _mine(options: Apriori, baskets: Baskets, items: range, work: Work) -> tuple[Iterator[Sets], int]:
+class _Level(NamedTuple):
+    sets: Itemsets
+    pages: list[SetPage]
+    table: subsets.SetTable
+
+
+def _mine(options: Apriori, baskets: Baskets, items: range, work: Work) -> tuple[list[SetPage], int]:
     max_size = baskets.size_limit(options.max_size)
+    pages: list[SetPage] = []
+    count = 0
     if options.kind == "all":
-        every = [level for level, _ in _levels(baskets, items, max_size, options.max_results, work)]
-        parts, count = [part for level in every for part in level.parts], sum(level.count for level in every)
-        return iter(Itemsets(baskets, parts, count, max_size)), count
+        for level in _levels(baskets, items, max_size, options.max_results, work):
+            pages += level.pages
+            count += level.sets.count
+        return pages, count
 
     # Whether a set is closed or maximal shows in the level above, so one more level is needed than is returned.
     limit = max(options.max_results, DEFAULT_MAX_RESULTS)
-    pairs = itertools.pairwise(itertools.chain(_levels(baskets, items, max_size + 1, limit, work), [([], None)]))
-    kept: list[Sets] = []
-    count = 0
-    for (level, table), (above, _) in itertools.islice(pairs, max_size):
-        assert table is not None
-        absorbed, first = _absorbed(table, above, options.kind == "maximal", work), 0
-        for sets in level:
-            kept.append(sets.where(~absorbed[first : first + len(sets.counts)]))
-            first += len(sets.counts)
-            count += len(kept[-1].counts)
+    pairs = itertools.pairwise(itertools.chain(_levels(baskets, items, max_size + 1, limit, work), [None]))
+    for below, above in itertools.islice(pairs, max_size):
+        assert below is not None
+        absorbed = _absorbed(below.table, above.pages if above else [], options.kind == "maximal", work)
+        for page in below.pages:
+            sets = page()
+            keep, absorbed = ~absorbed[: len(sets.counts)], absorbed[len(sets.counts) :]
+            pages.append(functools.partial(_kept, page, keep))
+            count += int(keep.sum())
         if count > options.max_results:
             raise TooMany("itemsets", options.max_results, "Raise min_support or min_count, set max_size")
-    return iter(kept), count
+    return pages, count
 
 
-def _absorbed(table: subsets.SetTable, above: Itemsets, any_count: bool, work: Work) -> Bools:
+def _kept(page: SetPage, keep: Bools) -> Sets:
+    return page().where(keep)
+
+
+def _absorbed(table: subsets.SetTable, above: list[SetPage], any_count: bool, work: Work) -> Bools:
     item_keys, _, counts = table
     absorbed = np.zeros(len(counts), np.bool_)
-    for sets in above:
-        work.threads.check()
+
+    def mark(page: SetPage) -> None:
+        sets = page()
         subsets.mark_absorbed(*sets, sets.keys(item_keys), table, any_count, absorbed)
+
+    work.threads.map(mark, above)
     return absorbed
 
 
-def _levels(
-    baskets: Baskets, items: range, max_size: int, limit: int, work: Work
-) -> Iterator[tuple[Itemsets, subsets.SetTable]]:
-    """The frequent sets of each size in turn, each with its table."""
+def _levels(baskets: Baskets, items: range, max_size: int, limit: int, work: Work) -> Iterator[_Level]:
+    """The frequent sets of each size in turn."""
     parts = [_singles(baskets, task) for task in baskets.tasks(items, work.threads.count)]
     found, before, to_come = np.array([len(items)]), 0, 0.0
     for size in range(1, max_size + 1):
         if max(found[0], before + to_come) > limit:
             raise TooMany("frequent itemsets", limit, _ADVICE)
-        level = Itemsets(baskets, parts, int(found[0]) - before, size)
-        if not level.count:
+        sets = Itemsets(baskets, parts, int(found[0]) - before, size)
+        if not sets.count:
             return
-        table = set_table(level, work)
-        yield level, table
+        pages = sets.pages(work)
+        table = set_table(pages, sets.count, baskets, work)
+        yield _Level(sets, pages, table)
         if size < max_size:
             before = int(found[0])
-            parts, to_come = _next_level(level, table, max_size - size, limit, found, work)
+            parts, to_come = _next_level(sets, table, max_size - size, limit, found, work)
 
 
 def _singles(baskets: Baskets, items: range) -> Int32s:

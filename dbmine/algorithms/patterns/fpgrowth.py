@@ -1,13 +1,11 @@
 """The driver of `fpgrowth`: threads take runs of first items, and each grows their patterns."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from dbmine.algorithms.patterns import FpGrowth
 from dbmine.algorithms.patterns.baskets import Baskets, read_baskets
-from dbmine.algorithms.patterns.itemsets import Itemsets, TooMany, within_limit
-from dbmine.engine.plan import Page
+from dbmine.algorithms.patterns.itemsets import Itemsets, SetPage, TooMany, result_pages, within_limit
+from dbmine.engine.plan import Pages
 from dbmine.engine.work import Work
 from dbmine.kernels import growth
 from dbmine.kernels.jit import Int32s
@@ -15,17 +13,17 @@ from dbmine.kernels.jit import Int32s
 _KINDS = {"all": growth.ALL, "closed": growth.CLOSED, "maximal": growth.MAXIMAL}
 
 
-def run(options: FpGrowth, work: Work) -> Iterator[Page]:
+def run(options: FpGrowth, work: Work) -> Pages:
     baskets = read_baskets(options, work)
 
-    def mine(items: range) -> tuple[Itemsets, int]:
+    def mine(items: range) -> tuple[list[SetPage], int]:
         itemsets = grow_itemsets(baskets, items, options.kind, options.max_size, options.max_results, work)
         if itemsets.count > options.max_results:
             fewer = ", ask for kind := 'closed'" if options.kind == "all" else ""
             raise TooMany("itemsets", options.max_results, f"Raise min_support or min_count, set max_size{fewer}")
-        return itemsets, itemsets.count
+        return itemsets.pages(work), itemsets.count
 
-    return (sets.page(baskets) for sets in within_limit(baskets, work, options.max_results, mine))
+    return result_pages(within_limit(baskets, work, options.max_results, mine), baskets)
 
 
 def grow_itemsets(baskets: Baskets, items: range, kind: str, max_size: int | None, limit: int, work: Work) -> Itemsets:

@@ -1,14 +1,15 @@
 """What the miners share: sets spelled out from records, look-up by subset, and the limit on results."""
 
 import dataclasses
+import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from dbmine.algorithms.patterns.baskets import Baskets
-from dbmine.engine.plan import GROUP, PAGE_ROWS, Lists, Page
+from dbmine.engine.plan import GROUP, PAGE_ROWS, Lists, Page, Pages
 from dbmine.engine.work import Work, joined
 from dbmine.errors import DbmineError
 from dbmine.kernels import records, subsets
@@ -55,26 +56,44 @@ class Sets(NamedTuple):
         }
 
 
+SetPage = Callable[[], Sets]
+"""Spells out a page of itemsets, anew on each call."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Itemsets:
-    """Itemsets as a miner's records, which are spelled out a page at a time whenever they are iterated."""
+    """Itemsets as a miner's records."""
 
     baskets: Baskets
     parts: list[Int32s]
     count: int
     max_size: int
 
-    def __iter__(self) -> Iterator[Sets]:
+    def pages(self, work: Work) -> list[SetPage]:
+        return list(itertools.chain.from_iterable(work.threads.map(self._cut, list(_coalesced(self.parts)))))
+
+    def _cut(self, part: Int32s) -> list[SetPage]:
         path = np.empty(self.baskets.longest + 1, np.int32)
-        # A record must fit, counted as if max_size cut none of its sets.
-        rows = min(max(self.count, 1 << records.MAX_OPTIONAL), PAGE_ROWS)
-        for part in _coalesced(self.parts):
-            at = 0
-            while at < len(part):
-                offsets, counts = np.empty(rows + 1, np.int64), np.empty(rows, np.int32)
-                labels = np.empty(_PAGE_ITEMS + len(path), np.int32)
-                at, size = records.expand(part, at, path, self.baskets.labels, self.max_size, offsets, labels, counts)
-                yield Sets(offsets[: size + 1], labels[: offsets[size]], counts[:size])
+        pages: list[SetPage] = []
+        start = 0
+        while start < len(part):
+            shared = path[: part[start]].copy()
+            end, sets, items = records.measure(part, start, path, self.max_size, PAGE_ROWS, _PAGE_ITEMS)
+            pages.append(functools.partial(_expand, part[start:end], shared, sets, items, self.baskets, self.max_size))
+            start = end
+        return pages
+
+
+def _expand(part: Int32s, shared: Int32s, count: int, items: int, baskets: Baskets, max_size: int) -> Sets:
+    path = np.empty(baskets.longest + 1, np.int32)
+    path[: len(shared)] = shared
+    offsets, labels, counts = np.empty(count + 1, np.int64), np.empty(items, np.int32), np.empty(count, np.int32)
+    records.expand(part, path, baskets.labels, max_size, offsets, labels, counts)
+    return Sets(offsets, labels[: offsets[-1]], counts)
+
+
+def result_pages(pages: list[SetPage], baskets: Baskets) -> Pages:
+    return [functools.partial(lambda page: page().page(baskets), page) for page in pages]
 
 
 def _coalesced(parts: list[Int32s]) -> Iterator[Int32s]:
@@ -83,18 +102,22 @@ def _coalesced(parts: list[Int32s]) -> Iterator[Int32s]:
         yield from [joined(list(run), np.int32)] if is_small else run
 
 
-def set_table(itemsets: Itemsets, work: Work) -> subsets.SetTable:
+def set_table(pages: list[SetPage], count: int, baskets: Baskets, work: Work) -> subsets.SetTable:
     """A table of the sets, numbered in order. In the rare case that two share a key, other keys are drawn."""
+
+    def keyed(item_keys: Int64s, page: SetPage) -> tuple[Int64s, Int32s]:
+        sets = page()
+        return sets.keys(item_keys), sets.counts
+
     seeds = itertools.count()
     while True:
-        item_keys = _random_keys(len(itemsets.baskets.label_codes), next(seeds))
-        table, counts = KeyTable(itemsets.count), []
-        for sets in itemsets:
+        item_keys = _random_keys(len(baskets.label_codes), next(seeds))
+        table, columns = KeyTable(count), work.threads.map(functools.partial(keyed, item_keys), pages)
+        for keys, _ in columns:
             work.threads.check()
-            table.add(sets.keys(item_keys))
-            counts.append(sets.counts)
-        if len(table) == itemsets.count:
-            return item_keys, table.buckets, joined(counts, np.int32)
+            table.add(keys)
+        if len(table) == count:
+            return item_keys, table.buckets, joined([counts for _, counts in columns], np.int32)
 
 
 def _random_keys(count: int, seed: int) -> Int64s:
@@ -102,14 +125,14 @@ def _random_keys(count: int, seed: int) -> Int64s:
 
 
 def within_limit(
-    baskets: Baskets, work: Work, limit: int, mine: Callable[[range], tuple[Iterable[Found], int]]
-) -> Iterator[Found]:
+    baskets: Baskets, work: Work, limit: int, mine: Callable[[range], tuple[list[Found], int]]
+) -> list[Found]:
     """Mine all groups at once. If that finds too much, mine them one by one, to learn which are to blame.
 
     `mine` takes the items of some groups, and returns what it found and how many rows that makes.
     """
     try:
-        return iter(mine(baskets.items)[0])
+        return mine(baskets.items)[0]
     except TooMany:
         if not work.grouped:
             raise
@@ -120,8 +143,8 @@ def within_limit(
         except TooMany as error:
             work.fail_group(group, error)
             continue
-        results.append(found)
+        results += found
         total += count
         if total > limit:
             raise TooMany("results in all groups together", limit, "Raise min_support or min_count, set max_size")
-    return itertools.chain.from_iterable(results)
+    return results

@@ -1,6 +1,6 @@
 """The driver of `association_rules`: grow the frequent sets, then split each into rules."""
 
-from collections.abc import Iterator
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +8,8 @@ import numpy as np
 from dbmine.algorithms.patterns import DEFAULT_MAX_RESULTS, AssociationRules
 from dbmine.algorithms.patterns.baskets import Baskets, read_baskets
 from dbmine.algorithms.patterns.fpgrowth import grow_itemsets
-from dbmine.algorithms.patterns.itemsets import Sets, TooMany, set_table, within_limit
-from dbmine.engine.plan import GROUP, PAGE_ROWS, Lists, Page
+from dbmine.algorithms.patterns.itemsets import SetPage, Sets, TooMany, set_table, within_limit
+from dbmine.engine.plan import GROUP, PAGE_ROWS, Lists, Page, Pages
 from dbmine.engine.work import Work
 from dbmine.kernels import rules as kernels
 from dbmine.kernels.fisher import fisher
@@ -29,11 +29,11 @@ class _Rules(NamedTuple):
     fields: Int32s
 
 
-def run(options: AssociationRules, work: Work) -> Iterator[Page]:
+def run(options: AssociationRules, work: Work) -> Pages:
     baskets = read_baskets(options, work)
     roles = _roles(options, baskets, work)
     found = within_limit(baskets, work, options.max_results, lambda items: _mine(options, baskets, items, roles, work))
-    return work.threads.stream(lambda rules: _page(rules, baskets), found)
+    return [functools.partial(_page, rules, baskets) for rules in found]
 
 
 def _roles(options: AssociationRules, baskets: Baskets, work: Work) -> _Roles:
@@ -53,7 +53,8 @@ def _mine(
     itemsets = grow_itemsets(baskets, items, "all", options.max_size, most_sets, work)
     if itemsets.count > most_sets:
         raise TooMany("itemsets to draw rules from", most_sets, "Raise min_support or min_count, set max_size")
-    table = set_table(itemsets, work)
+    set_pages = itemsets.pages(work)
+    table = set_table(set_pages, itemsets.count, baskets, work)
     filters = (
         *roles,
         options.min_confidence,
@@ -61,29 +62,29 @@ def _mine(
         baskets.size_limit(options.max_consequent),
         options.non_redundant,
     )
-    total = 0
+    counts: list[int] = []
 
-    def find(sets: Sets) -> _Rules:
+    def find(page: SetPage) -> list[_Rules]:
+        sets = page()
         totals = baskets.totals.take(sets.groups(baskets))
         # One rule for each item is enough room unless consequents may be longer.
-        room, limit = len(sets.labels), options.max_results - total
+        room, limit = len(sets.labels), options.max_results - sum(counts)
         while True:
             fields = np.empty(room * kernels.FIELDS, np.int32)
             count = kernels.find_rules(*sets, totals, table, *filters, limit, work.threads.stop, fields)
             if count > limit:
                 raise _too_many(options)
             if count <= room:
-                return _Rules(sets, fields[: count * kernels.FIELDS].copy())
+                break
             room = count
+        counts.append(count)
+        fields, step = fields[: count * kernels.FIELDS].copy(), PAGE_ROWS * kernels.FIELDS
+        return [_Rules(sets, fields[start : start + step]) for start in range(0, len(fields), step)]
 
-    pages = []
-    step = PAGE_ROWS * kernels.FIELDS
-    for sets, fields in work.threads.stream(find, itemsets):
-        total += len(fields) // kernels.FIELDS
-        if total > options.max_results:
-            raise _too_many(options)
-        pages += [_Rules(sets, fields[start : start + step]) for start in range(0, len(fields), step)]
-    return pages, total
+    pages = [rules for found in work.threads.map(find, set_pages) for rules in found]
+    if sum(counts) > options.max_results:
+        raise _too_many(options)
+    return pages, sum(counts)
 
 
 def _too_many(options: AssociationRules) -> TooMany:
