@@ -150,21 +150,23 @@ SUBJECTS = [
 
 
 def races():
-    for data, source, count, _, _ in WORKLOADS:
+    # The two smallest sets run at a second threshold too, where the fixed cost of a call counts for less.
+    lower = [("bms_webview_1", public("bms_webview_1"), 34), ("mushroom", public("mushroom"), 407)]
+    for data, source, count, *_ in [*WORKLOADS, *lower]:
         peers = {"rusket fpgrowth": partial(rusket_itemsets, "fpgrowth", count)}
         peers |= {f"PyFIM {method}": partial(fim_itemsets, method, "s", count) for method in ["fpgrowth", "eclat"]}
         peers |= {f"rusket {method}": partial(rusket_itemsets, method, count) for method in ["eclat", "negfin"]}
-        yield Race("fpgrowth", data, source, f"fpgrowth(source, min_count := {count})", peers, fingerprint("items"))
+        yield Race("fpgrowth", f"{data}, count {count}", source, f"fpgrowth(source, min_count := {count})", peers, fingerprint("items"))
     for data, source, _, count, confidence in WORKLOADS:
         peers = {f"PyFIM {method}": partial(fim_rules, method, count, confidence) for method in ["fpgrowth", "eclat"]}
         peers["rusket fpgrowth"] = partial(rusket_rules, count, confidence)
         call = f"association_rules(source, min_count := {count}, min_confidence := {confidence})"
-        yield Race("association_rules", data, source, call, peers, fingerprint("antecedent", "consequent"))
+        yield Race("association_rules", f"{data}, count {count}, confidence {confidence}", source, call, peers, fingerprint("antecedent", "consequent"))
     for data, source, count, _, _ in WORKLOADS[:7]:
         peers = {"PyFIM apriori": partial(fim_itemsets, "apriori", "s", count)}
-        yield Race("apriori", data, source, f"apriori(source, min_count := {count})", peers, fingerprint("items"))
+        yield Race("apriori", f"{data}, count {count}", source, f"apriori(source, min_count := {count})", peers, fingerprint("items"))
     for kind in ["closed", "maximal"]:
         for data, count in [("retail", 9), ("chess", 1400)]:
             peers = {f"PyFIM {method}": partial(fim_itemsets, method, kind[0], count) for method in ["fpgrowth", "eclat"]}
             call = f"fpgrowth(source, min_count := {count}, kind := '{kind}')"
-            yield Race(f"fpgrowth, {kind}", data, public(data), call, peers, fingerprint("items"))
+            yield Race(f"fpgrowth, {kind}", f"{data}, count {count}", public(data), call, peers, fingerprint("items"))

@@ -30,7 +30,7 @@ _schemas = _Schemas()
 _binds = itertools.count()
 
 
-def plan(name: str, database: str, given: dict[str, Any]) -> str:
+def plan(name: str, database: str, threads: int, given: dict[str, Any]) -> str:
     parameters = CATALOGUE[name].parameters()
     try:
         arguments = {parameter.name: parameter.check(given[parameter.name]) for parameter in parameters}
@@ -39,7 +39,7 @@ def plan(name: str, database: str, given: dict[str, Any]) -> str:
     bind = next(_binds)
     tables = [parameter.name for parameter in parameters if parameter.is_table and arguments[parameter.name]]
     probes = [render("engine/probe", bind=bind, parameter=literal(t), source=table_sql(arguments[t])) for t in tables]
-    request = json.dumps([name, database, arguments, tables])
+    request = json.dumps([name, database, threads, arguments, tables])
     return render("engine/plan", probes=", ".join(probes), bind=bind, request=literal(request))
 
 
@@ -50,7 +50,7 @@ def see(bind: int, parameter: str, types: dict[str, str], collated: list[bool]) 
 
 
 def write(bind: int, request: str) -> str:
-    name, database, arguments, tables = json.loads(request)
+    name, database, threads, arguments, tables = json.loads(request)
     shown = [entry for entry in _schemas.seen if entry[0] == bind]
     for entry in shown:
         _schemas.seen.remove(entry)
@@ -59,7 +59,7 @@ def write(bind: int, request: str) -> str:
         if list(schemas) != tables:
             raise DbmineError("this version of DuckDB did not show the source's columns. Install DuckDB 2.0")
         call_text = json.dumps([name, arguments, schemas])
-        return query_sql(parse_call(call_text), call_text, database, on_main_thread=interrupts.watch())
+        return query_sql(parse_call(call_text), call_text, database, threads, on_main_thread=interrupts.watch())
     except DbmineError as error:
         return _refusal(name, error)
 

@@ -13,6 +13,8 @@ VECTOR_SIZE = 2048
 # A fed row's handle is job + input * INPUT_STEP + row number: one column to send, and not three.
 INPUT_STEP = 1 << 31
 JOB_STEP = INPUT_STEP << 10
+# One thread feeds and one encodes. Only further ones are worth a copy, to read the source in parallel.
+_THREADS_FEEDING = 2
 
 
 def column_function(sql_type: str) -> str:
@@ -20,12 +22,13 @@ def column_function(sql_type: str) -> str:
     return "dbmine_column_" + sql_type.lower().replace("[]", "_list")
 
 
-def query_sql(call: Call, call_text: str, database: str, on_main_thread: bool) -> str:
+def query_sql(call: Call, call_text: str, database: str, threads: int, on_main_thread: bool) -> str:
     feeds = ",\n".join(
         render(
             "engine/feed",
             input=position,
             offset=position * INPUT_STEP,
+            materialized="MATERIALIZED" if threads > _THREADS_FEEDING else "NOT MATERIALIZED",
             rows=_rows_sql(call, name),
             sent=", ".join(f"{_sent(call, name, field)} AS {field}" for field in call.fields(name)),
             fields=", ".join(call.fields(name)),
