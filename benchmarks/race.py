@@ -6,11 +6,14 @@ import multiprocessing
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import pyarrow as pa
 
 import dbmine
+from dbmine.spec import CATALOGUE
 
 PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 ROUNDS = 5
@@ -50,6 +53,7 @@ class Outcome:
     rows: int
     results: int
     ours: float
+    transfer: float
     peers: dict[str, float]
 
     @property
@@ -63,13 +67,10 @@ class Outcome:
 
 def write_back(con, columns, select="*"):
     """Create `result` from a peer's arrays, in batches so that DuckDB can use every thread."""
-    con.register("peer_rows", pa.Table.from_batches(*_batched(pa.table(columns))))
+    table = pa.table(columns)
+    con.register("peer_rows", pa.Table.from_batches(table.to_batches(122_880), table.schema))
     con.execute(f"CREATE TABLE result AS SELECT {select} FROM peer_rows")
     con.unregister("peer_rows")
-
-
-def _batched(table):
-    return table.to_batches(122_880), table.schema
 
 
 def timed(con, contestant):
@@ -86,29 +87,53 @@ def run(race):
     timed(con, race.ours)
     answer = race.answer(con)
     sizes = con.execute("SELECT (SELECT count(*) FROM source), count(*) FROM result").fetchall()[0]
-    ours, theirs = [], {name: [] for name in peers}
+    ours, transfer, theirs, replay = [], [], {name: [] for name in peers}, _replay(race, con)
     for _ in range(ROUNDS):
         ours.append(timed(con, race.ours))
+        transfer.append(timed(con, replay))
         for name, times in theirs.items():
             times.append(timed(con, race.peers[name]))
             if len(times) == 1 and not race.agree(answer, race.answer(con)):
                 raise AssertionError(f"{race.job} on {race.data}: {name} disagrees")
     con.close()
-    return Outcome(*sizes, statistics.median(ours), {name: statistics.median(t) for name, t in theirs.items()})
+    medians = {name: statistics.median(times) for name, times in theirs.items()}
+    return Outcome(*sizes, statistics.median(ours), statistics.median(transfer), medians)
+
+
+def _replay(race, con):
+    """A contestant that moves the same rows in and out of dbmine's engine, but computes nothing: its pages are kept."""
+    function = CATALOGUE[race.call.partition("(")[0]]
+    run, kept = function.run, []
+
+    def record(call, work):
+        kept.extend(page() for page in run(call, work))
+        return []
+
+    def contestant(con, run=lambda call, work: [partial(dict, page) for page in kept]):
+        with mock.patch.object(function, "run", run):
+            race.ours(con)
+
+    timed(con, partial(contestant, run=record))
+    return contestant
 
 
 def _serious_peers(race):
     """Try each peer in a process of its own, since some take minutes on some data and cannot be interrupted."""
     times = {}
-    context = multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["benchmarks.patterns", "pandas"])
     for name in race.peers:
         receiver, sender = context.Pipe(duplex=False)
         process = context.Process(target=_trial, args=(race.source, race.peers[name], sender))
         process.start()
         sender.close()
         receiver.recv()
-        if receiver.poll(min([TRIAL_SECONDS, *(0.5 + HOPELESS * seconds for seconds in times.values())])):
-            times[name] = receiver.recv()
+        # The first run is a cold one, so the second counts too.
+        patience = min([TRIAL_SECONDS, *(0.5 + HOPELESS * seconds for seconds in times.values())])
+        for _ in range(2):
+            if not receiver.poll(patience):
+                break
+            times[name] = min(receiver.recv(), times.get(name, patience))
         process.kill()
         process.join()
     return [name for name, seconds in times.items() if seconds <= HOPELESS * min(times.values())]
@@ -117,4 +142,5 @@ def _serious_peers(race):
 def _trial(source, peer, sender):
     con = Race("", "", source, "", {}, None).connect()
     sender.send("ready")
-    sender.send(timed(con, peer))
+    for _ in range(2):
+        sender.send(timed(con, peer))

@@ -19,7 +19,7 @@ MAX_IDS = 1 << 30
 # Small integers index an array directly, as long as it stays about as small as the rows.
 _DIRECT_SLOTS_PER_ROW = 2
 _ROWS_PER_GAPPED_SLOT = 4
-_DIRECT_SLOTS = 1 << 14
+_DIRECT_SLOTS = 1 << 16
 _SIGN = np.int64(-(1 << 63))
 _NO_NULLS = np.zeros(0, np.bool_)
 
@@ -31,6 +31,10 @@ class KeyEncoder:
         self.blocks: list[Int32s] = []
         self._table: KeyTable | None = None
         self._largest = -1
+
+    @property
+    def is_hashing(self) -> bool:
+        return self._table is not None
 
     def add(self, keys: NDArray[Any], nulls: NDArray[np.bool_] = _NO_NULLS) -> Int32s:
         # Seen as unsigned, a negative key is a large one.
@@ -81,6 +85,10 @@ class NumberEncoder:
         self._carrier, self._gaps = carrier, gaps
         self._keys = KeyEncoder()
 
+    @property
+    def is_hashing(self) -> bool:
+        return self._keys.is_hashing
+
     def add(self, array: pa.Array) -> Int32s:
         nulls = _nulls(array)
         values = (array.fill_null(0) if len(nulls) else array).to_numpy()
@@ -102,6 +110,8 @@ class NumberEncoder:
 
 class TextEncoder:
     """Codes for text, through a 64-bit hash. Each row is compared with the first text that had its hash."""
+
+    is_hashing = True
 
     def __init__(self, ordered: bool) -> None:
         self._ordered = ordered

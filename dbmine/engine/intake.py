@@ -23,6 +23,10 @@ class Intake:
             for domain in call.domains
         }
 
+    @property
+    def is_hashing(self) -> bool:
+        return any(encoder.is_hashing for encoder in self._encoders.values())
+
     def add(self, name: str, vectors: Sequence[Sequence[pa.ChunkedArray]]) -> None:
         """Take one block of an input: a sequence of vectors, each with a column for every field."""
         for (field, kind), pieces in zip(self._call.fields(name).items(), zip(*vectors, strict=True), strict=True):

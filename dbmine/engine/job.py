@@ -101,12 +101,16 @@ class Job:
         self._result = None
 
     def _flush(self, ahead: int | None) -> None:
-        """Hand the gathered vectors to the job's thread, and wait until it is at most `ahead` blocks behind."""
+        """Encode the gathered vectors, or hand them to the job's thread and wait until it is `ahead` blocks behind."""
         if self.rows > MAX_ROWS:
             raise DbmineError(f"the source has more than {MAX_ROWS:_} rows. Filter or sample it")
         while self._vectors:
             position, vectors = self._vectors.popitem()
-            self._encoding.append(self._worker.submit(self._intake.add, self._names[position], vectors))
+            if ahead is None or self._encoding or self._intake.is_hashing:
+                self._encoding.append(self._worker.submit(self._intake.add, self._names[position], vectors))
+            else:
+                # Less work than it takes to share Python's lock with another thread.
+                self._intake.add(self._names[position], vectors)
         self._unflushed = 0
         while ahead is not None and len(self._encoding) > ahead:
             self._encoding.popleft().result()
