@@ -15,9 +15,9 @@ def row(*cells):
 
 
 def main(pattern=""):
-    from benchmarks import limits, patterns, race
+    from benchmarks import graphs, limits, patterns, race
 
-    families = [patterns]
+    families = [patterns, graphs]
 
     def chosen(races):
         return [one for one in races if one.available and re.search(pattern, f"{one.job} {one.data}")]

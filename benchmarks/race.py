@@ -121,7 +121,7 @@ def _serious_peers(race):
     """Try each peer in a process of its own, since some take minutes on some data and cannot be interrupted."""
     times = {}
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["benchmarks.patterns", "pandas"])
+    context.set_forkserver_preload(["benchmarks.patterns", "benchmarks.graphs", "pandas"])
     for name in race.peers:
         receiver, sender = context.Pipe(duplex=False)
         process = context.Process(target=_trial, args=(race.source, race.peers[name], sender))

@@ -34,6 +34,9 @@ class Call:
             f"group_{position}": Domain(column) for position, column in enumerate(self._group_columns(sources["source"]))
         }
         self.plan = self.function.plan(sources)
+        for name, spec in self.plan.inputs.items():
+            if isinstance(spec, Input) and spec.grouped:
+                self._check_group_types(name, spec.source)
         self.inputs: dict[str, Input | Given | Ranking] = dict(self.plan.inputs)
         kinds = [kind for input_name in self.inputs for kind in self.fields(input_name).values()]
         self.domains = list(dict.fromkeys(kind for kind in kinds if isinstance(kind, Domain)))
@@ -51,6 +54,15 @@ class Call:
                 return {"id": domain, "position": "BIGINT"}
             case Ranking():
                 return {"position": "BIGINT", "rank": "BIGINT"}
+
+    def _check_group_types(self, name: str, source: Source) -> None:
+        for domain in self.groups.values():
+            theirs = source.column(name, domain.column.name)
+            if theirs.type != domain.column.type:
+                raise DbmineError(
+                    f"{name}: the group column {literal(theirs.name)} is {theirs.type} here, but {domain.column.type} "
+                    "in the source. Cast them to the same type"
+                )
 
     def _group_columns(self, source: Source) -> list[Column]:
         columns = list(dict.fromkeys(source.column("group_by", name) for name in self.function.group_by or ()))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Mapping
 
 from dbmine.engine.source import INTEGER_BITS, Column
 from dbmine.engine.sqltext import literal
@@ -60,3 +61,21 @@ class Domain:
                         f"{parameter} holds {literal(text)}, but column {literal(self.column.name)} holds whole "
                         "numbers. Give values of that column"
                     )
+
+
+def common_column(columns: Mapping[str, Column]) -> Column:
+    """The first of some parameters' columns, with a type that holds the ids of them all."""
+    types = {column.type for column in columns.values()} - {'"NULL"'} or {"INTEGER"}
+    if len(types) == 1:
+        [common] = types
+    elif types <= INTEGER_BITS.keys():
+        signed = any(not name.startswith("U") for name in types)
+        wide_enough = (name for name, bits in INTEGER_BITS.items() if bits >= max(map(INTEGER_BITS.__getitem__, types)))
+        common = next((name for name in wide_enough if not (signed and name.startswith("U"))), "HUGEINT")
+    elif all(name == "VARCHAR" or name.startswith("ENUM(") for name in types):
+        common = "VARCHAR"
+    else:
+        found = ", ".join(f"{name} is {column.type}" for name, column in columns.items())
+        raise DbmineError(f"the ids must be of one type, but {found}. Cast them to the same type")
+    collated = any(column.collated for column in columns.values())
+    return dataclasses.replace(next(iter(columns.values())), type=common, collated=collated)

@@ -35,6 +35,10 @@ class Column:
     def sql(self) -> str:
         return identifier(self.name)
 
+    def sql_as(self, common: "Column") -> str:
+        """The column, cast if need be to a type that `common_column` chose for it."""
+        return self.sql if self.type == common.type else f"{self.sql}::{common.type}"
+
     @property
     def is_list(self) -> bool:
         return _LIST_SUFFIX.search(self.type) is not None

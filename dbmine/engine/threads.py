@@ -51,6 +51,11 @@ class Threads:
             raise errors[min(errors)]
         return [results[index] for index in range(len(tasks))]
 
+    def slices(self, length: int, per_thread: int = 8) -> list[slice]:
+        """range(length) cut into about equal tasks."""
+        count = min(length, self.count * per_thread if self.count > 1 else 1)
+        return [slice(length * task // count, length * (task + 1) // count) for task in range(count)]
+
     def cancel(self) -> None:
         self.stop[0] = 1
         self._helpers.shutdown(wait=False)

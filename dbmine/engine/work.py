@@ -40,6 +40,9 @@ class Work:
         if self.grouped:
             self._number_groups()
 
+    def has(self, name: str, field: str) -> bool:
+        return field in self._rows.get(name, ())
+
     def take(self, name: str, field: str) -> Blocks:
         """Hand over a field's blocks, once, so that the driver can free them. Ids are codes, with -1 for NULL."""
         return self._rows[name].pop(field)

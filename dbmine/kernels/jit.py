@@ -38,12 +38,17 @@ def helper(function: Compiled) -> Compiled:
     return _compiled(function, no_cpython_wrapper=True, forceinline=True, _nrt=False)
 
 
+def summing_helper(function: Compiled) -> Compiled:
+    """A helper whose sums may be added up in any fixed order, so that its loops vectorise."""
+    return _compiled(function, no_cpython_wrapper=True, _nrt=False, fastmath={"reassoc"})
+
+
 def array_helper(function: Compiled) -> Compiled:
     """A step of a kernel that makes arrays."""
     return _compiled(function, no_cpython_wrapper=True)
 
 
-def _compiled(function: Compiled, **options: bool) -> Compiled:
+def _compiled(function: Compiled, **options: object) -> Compiled:
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     # Numba would compile another copy for each constant that a caller passes.
     resolve = dispatcher.get_call_template

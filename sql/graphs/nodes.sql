@@ -1,0 +1,3 @@
+SELECT $groups $node AS node
+FROM $source
+WHERE $node IS NOT NULL
