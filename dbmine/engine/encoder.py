@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
 from dbmine.kernels import ids as kernels
-from dbmine.kernels.jit import Int32s, Int64s
+from dbmine.kernels.jit import Bytes, Int32s, Int64s
 from dbmine.kernels.keytable import KeyTable
 
 MAX_IDS = 1 << 30
@@ -20,6 +20,7 @@ MAX_IDS = 1 << 30
 _DIRECT_SLOTS_PER_ROW = 2
 _ROWS_PER_GAPPED_SLOT = 4
 _DIRECT_SLOTS = 1 << 16
+_CACHED_TEXTS = 1 << 16
 _SIGN = np.int64(-(1 << 63))
 _NO_NULLS = np.zeros(0, np.bool_)
 
@@ -81,8 +82,8 @@ class KeyEncoder:
 class NumberEncoder:
     """Codes for integers and doubles, through int64 keys that sort as the numbers do."""
 
-    def __init__(self, carrier: str, gaps: bool) -> None:
-        self._carrier, self._gaps = carrier, gaps
+    def __init__(self, carrier: str, gaps: bool, threads: Threads) -> None:
+        self._carrier, self._gaps, self._threads = carrier, gaps, threads
         self._keys = KeyEncoder()
 
     @property
@@ -99,8 +100,8 @@ class NumberEncoder:
             values = values.view(np.int64) ^ _SIGN
         return self._keys.add(values, nulls)
 
-    def finish(self, threads: Threads) -> pa.Array:
-        keys = self._keys.finish(threads, self._gaps)
+    def finish(self) -> pa.Array:
+        keys = self._keys.finish(self._threads, self._gaps)
         if self._carrier == "DOUBLE":
             return pa.array(_flip_negatives(keys).view(np.float64))
         if self._carrier == "UBIGINT":
@@ -113,8 +114,8 @@ class TextEncoder:
 
     is_hashing = True
 
-    def __init__(self, ordered: bool) -> None:
-        self._ordered = ordered
+    def __init__(self, ordered: bool, threads: Threads) -> None:
+        self._ordered, self._threads = ordered, threads
         self._blocks: list[Int32s] = []
         self._table = KeyTable()
         self._offsets = np.zeros(1, np.int64)
@@ -133,15 +134,24 @@ class TextEncoder:
             codes = self._table.add(hashes, nulls)
             self._offsets = _with_room(self._offsets, len(self._table) + 1)
             self._bytes = _with_room(self._bytes, self._offsets[known] + offsets[-1] - offsets[0])
-            if not kernels.keep_texts(offsets, data, codes, hashes, known, self._offsets, self._bytes):
+            kernels.keep_texts(offsets, data, codes, known, self._offsets, self._bytes)
+            if not self._compare(offsets, data, codes, hashes):
                 self._blocks.append(codes)
                 return codes
+
+    def _compare(self, offsets: Int64s, data: Bytes, codes: Int32s, hashes: Int64s) -> int:
+        def compare(rows: slice) -> int:
+            return kernels.compare_texts(offsets[rows.start :], data, codes[rows], hashes[rows], self._offsets, self._bytes)
+
+        # Texts that outgrow the cache are slow to reach, and worth sharing out.
+        parts = self._threads.slices(len(codes), 2) if len(self._table) > _CACHED_TEXTS else [slice(0, None)]
+        return sum(self._threads.map(compare, parts))
 
     def distinct(self) -> pa.Array:
         """The texts seen so far, by provisional code."""
         return pa.LargeStringArray.from_buffers(len(self._table), *map(pa.py_buffer, (self._offsets, self._bytes)))
 
-    def finish(self, threads: Threads, ranks: Int64s | None = None) -> pa.Array:
+    def finish(self, ranks: Int64s | None = None) -> pa.Array:
         """The distinct texts by final code. Texts of equal rank share a code, and the least stands for them all."""
         texts = self.distinct()
         if ranks is None:
@@ -151,7 +161,7 @@ class TextEncoder:
             order = _text_order(texts)
             order = order[np.unique(ranks[order], return_index=True)[1]]
             final = ranks.astype(np.int32)
-        recode(self._blocks, final, threads)
+        recode(self._blocks, final, self._threads)
         return texts.take(order)
 
 

@@ -13,13 +13,13 @@ from dbmine.engine.work import Blocks, Work, joined
 
 
 class Intake:
-    def __init__(self, call: Call) -> None:
-        self._call = call
+    def __init__(self, call: Call, threads: Threads) -> None:
+        self._call, self._threads = call, threads
         self._rows: dict[str, dict[str, Blocks]] = {
             name: {field: [] for field in call.fields(name)} for name in call.inputs
         }
         self._encoders: dict[Domain, NumberEncoder | TextEncoder] = {
-            domain: TextEncoder(domain.ordered) if domain.carrier == "VARCHAR" else NumberEncoder(domain.carrier, domain.gaps)
+            domain: TextEncoder(domain.ordered, threads) if domain.carrier == "VARCHAR" else NumberEncoder(domain.carrier, domain.gaps, threads)
             for domain in call.domains
         }
 
@@ -40,15 +40,15 @@ class Intake:
         assert isinstance(encoder, TextEncoder)
         return encoder.distinct()
 
-    def finish(self, threads: Threads) -> Work:
+    def finish(self) -> Work:
         values = {}
         for name, spec in self._call.inputs.items():
             if isinstance(spec, Ranking):
                 positions, ranks = (joined(blocks, np.int64) for blocks in self._rows.pop(name).values())
                 encoder = self._encoders.pop(spec.domain)
                 assert isinstance(encoder, TextEncoder)
-                values[spec.domain] = encoder.finish(threads, ranks[np.argsort(positions)])
+                values[spec.domain] = encoder.finish(ranks[np.argsort(positions)])
         while self._encoders:
             domain, encoder = self._encoders.popitem()
-            values[domain] = encoder.finish(threads)
-        return Work(self._call, self._rows, values, threads)
+            values[domain] = encoder.finish()
+        return Work(self._call, self._rows, values, self._threads)

@@ -31,7 +31,7 @@ class Job:
         self.threads = Threads(threads)
         self.rows = 0
         self._names = list(call.inputs)
-        self._intake = Intake(call)
+        self._intake = Intake(call, self.threads)
         self._lock = threading.Lock()
         self._vectors: dict[int, list[Sequence[pa.ChunkedArray]]] = collections.defaultdict(list)
         self._unflushed = 0
@@ -118,7 +118,7 @@ class Job:
     def _run(self) -> tuple[Work, Pages]:
         while self._encoding:
             self._encoding.popleft().result()
-        work = self._intake.finish(self.threads)
+        work = self._intake.finish()
         pages = self.call.function.run(work)
         work.warn_of_skipped_groups()
         return work, pages

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from dbmine.kernels.jit import Bools, Bytes, Int32s, Int64s, helper, index, kernel, load_word, mix, prefetch, shift_right
+from dbmine.kernels.jit import Bools, Bytes, Int32s, Int64s, helper, index, kernel, load_word, mix, prefetch, read_ahead, shift_right
 
-_AHEAD = 8
+_AHEAD = 32
 
 
 @kernel
 def mark(codes: Int32s, present: Bools) -> None:
     """Set present[code] for every code. NULL, as -1, marks the last element."""
-    for code in codes:
+    for row in range(len(codes)):
+        code = codes[row]
+        read_ahead(codes, row)
         # Reading first keeps threads from fighting over cache lines that are already set.
         if not present[code]:
             present[code] = True
@@ -19,6 +21,8 @@ def mark(codes: Int32s, present: Bools) -> None:
 @kernel
 def recode(codes: Int32s, mapping: Int32s) -> None:
     for row in range(len(codes)):
+        read_ahead(codes, row)
+        prefetch(mapping, codes[index(min(row + 3 * _AHEAD, len(codes) - 1))])
         if codes[row] >= 0:
             codes[row] = mapping[index(codes[row])]
 
@@ -47,35 +51,35 @@ def hash_texts(offsets: Int64s, data: Bytes, hashes: Int64s) -> None:
 
 
 @kernel
-def keep_texts(
-    offsets: Int64s, data: Bytes, codes: Int32s, hashes: Int64s, known: int, kept_offsets: Int64s, kept: Bytes
-) -> int:
-    """Store the text of each code from `known` on, and compare every other row with the text stored for its code.
+def keep_texts(offsets: Int64s, data: Bytes, codes: Int32s, known: int, kept_offsets: Int64s, kept: Bytes) -> None:
+    """Store the first text of each code from `known` on."""
+    for row in range(len(codes)):
+        if codes[row] == known:
+            start, stored = offsets[row], kept_offsets[known]
+            for position in range(offsets[row + 1] - start):
+                kept[index(stored + position)] = data[index(start + position)]
+            known += 1
+            kept_offsets[known] = stored + offsets[row + 1] - start
 
-    A row that differs has met another text's hash. Its hash is changed for another try; returns how many were.
-    """
+
+@kernel
+def compare_texts(offsets: Int64s, data: Bytes, codes: Int32s, hashes: Int64s, kept_offsets: Int64s, kept: Bytes) -> int:
+    """Count the rows that differ from the text stored for their code, and change their hashes for another try."""
     collisions = 0
     for row in range(len(codes)):
-        if row + 2 * _AHEAD < len(codes) and 0 <= codes[row + _AHEAD] < known:
-            prefetch(kept_offsets, codes[row + 2 * _AHEAD])
-            prefetch(kept, kept_offsets[index(codes[row + _AHEAD])])
+        if row + 2 * _AHEAD < len(codes):
+            prefetch(kept_offsets, codes[index(row + 2 * _AHEAD)])
+            prefetch(kept, kept_offsets[index(max(codes[index(row + _AHEAD)], 0))])
         code = codes[row]
         if code < 0:
             continue
-        start, end = offsets[row], offsets[row + 1]
-        stored = kept_offsets[index(code)]
-        if code == known:
-            for position in range(end - start):
-                kept[index(stored + position)] = data[index(start + position)]
-            known += 1
-            kept_offsets[known] = stored + end - start
-            continue
-        difference = (kept_offsets[index(code + 1)] - stored) ^ (end - start)
-        if difference == 0:
-            difference = _last_word(data, start, end) ^ _last_word(kept, stored, stored + end - start)
-            for position in range(0, end - start - 8, 8):
-                difference |= load_word(data, start + position) ^ load_word(kept, stored + position)
-        if difference != 0:
-            hashes[row] = mix(hashes[row] + 1)
+        start, end, stored = offsets[row], offsets[index(row + 1)], kept_offsets[index(code)]
+        same = kept_offsets[index(code + 1)] - stored == end - start
+        same = same and _last_word(data, start, end) == _last_word(kept, stored, stored + end - start)
+        while same and start < end - 8:
+            same = load_word(data, start) == load_word(kept, stored)
+            start, stored = start + 8, stored + 8
+        if not same:
+            hashes[row] = mix(~hashes[row])
             collisions += 1
     return collisions

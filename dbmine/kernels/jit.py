@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Bytes = NDArray[np.uint8]
 Bools = NDArray[np.bool_]
 
@@ -168,6 +169,12 @@ def prefetch(_typing: Any, array: Any, position: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(array, types.int64), generate
+
+
+@helper
+def read_ahead(array: NDArray[Any], position: int) -> None:
+    """For a loop that streams through one array while it jumps about in another, which starves the hardware's prefetch."""
+    prefetch(array, position + 512)
 
 
 @helper

@@ -6,7 +6,7 @@ from dbmine.kernels.jit import Bools, Int32s, Int64s, helper, index, kernel, pre
 
 _WAYS = 4
 _LINE = 2 * _WAYS
-_AHEAD = 24
+_AHEAD = 64
 _NO_NULLS = np.zeros(0, np.bool_)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbmine.kernels.jit import Bools, Floats, Int64s, helper, index, kernel, summing_helper
+from dbmine.kernels.jit import Bools, Floats, Int64s, Singles, array_helper, helper, index, kernel, prefetch, read_ahead, summing_helper
 from dbmine.kernels.tiles import BLOCK_BITS, BLOCKS, FIRST_NODE, FIRST_TILE, NODES, SEGMENTS, ends
 
 WINDOW = 6
@@ -17,8 +17,10 @@ WINDOW = 6
 # What is summed over each block: its ranks, their change, and the part of them that jumps.
 _TOTAL, _CHANGE, _JUMPING = range(3)
 SUMS = 3
-# Sweeps that shrink the change this much over a window do as well alone.
-_QUICK = 1e-3
+# Sweeps that shrink the change this much each time do as well alone.
+_QUICK = 0.27
+_RIDGE = 1e-12
+_AHEAD = 96
 
 
 class Walk(NamedTuple):
@@ -39,7 +41,7 @@ class Walk(NamedTuple):
     ranks: Floats
     sent: Floats
     received: Floats
-    changes: np.ndarray
+    changes: Singles
     """The last WINDOW sweeps' changes, a row each. Single precision is enough to steer by."""
 
 
@@ -50,27 +52,40 @@ def block_nodes(layout: Int64s, group: int, block: int) -> tuple[int, int]:
 
 
 @kernel
-def update_block(walk: Walk, group: int, step: int, damping: float, jumping: float, sums: Floats, block: int) -> None:
-    """New ranks for one block, from what the nodes last published."""
+def update_block(walk: Walk, group: int, row: int, damping: float, jumping: float, sums: Floats, block: int) -> None:
+    """New ranks for one block, from what the nodes last published. Their change goes in `row` of the window."""
     start, end = block_nodes(walk.layout, group, block)
     segments = walk.layout[group, SEGMENTS]
     tile = walk.layout[group, FIRST_TILE] + block * segments
-    _gather(walk.edges, walk.shares, walk.starts[tile], walk.starts[tile + segments], walk.sent, walk.received)
+    _gather(walk, walk.starts[tile], walk.starts[tile + segments], segments > 2)
     sums[block, _TOTAL], sums[block, _CHANGE], sums[block, _JUMPING] = _settle(
-        walk, start, end, step % WINDOW, damping, jumping / walk.target_counts[group]
+        walk, start, end, row, damping, jumping / walk.target_counts[group]
     )
 
 
 @helper
-def _gather(edges: Int64s, shares: Floats, start: int, end: int, sent: Floats, received: Floats) -> None:
-    if len(shares):
-        for place in range(start, end):
-            source, target = ends(edges[index(place)])
-            received[target] += sent[source] * shares[index(place)]
+def _gather(walk: Walk, start: int, end: int, far: bool) -> None:
+    """If the ranks are `far`, beyond the cache, they are fetched ahead. Nearer ones are quicker without that."""
+    edges = walk.edges
+    split = max(start, end - _AHEAD) if far else start
+    for place in range(start, split):
+        read_ahead(edges, place)
+        source, target = ends(edges[index(place + _AHEAD)])
+        prefetch(walk.sent, source)
+        prefetch(walk.received, target)
+        _carry(walk, place)
+    for place in range(split, end):
+        _carry(walk, place)
+
+
+@helper
+def _carry(walk: Walk, place: int) -> None:
+    source, target = ends(walk.edges[index(place)])
+    if len(walk.shares):
+        read_ahead(walk.shares, place)
+        walk.received[target] += walk.sent[source] * walk.shares[index(place)]
     else:
-        for place in range(start, end):
-            source, target = ends(edges[index(place)])
-            received[target] += sent[source]
+        walk.received[target] += walk.sent[source]
 
 
 @summing_helper
@@ -106,64 +121,78 @@ def restart(walk: Walk, group: int, damping: float) -> float:
 
 
 @kernel
-def conclude(walk: Walk, group: int, step: int, damping: float, tolerance: float, sums: Floats) -> tuple[float, float]:
-    """After a sweep: its change relative to the ranks' sum, and how much jumps in the next. May extrapolate."""
+def conclude(
+    walk: Walk, group: int, row: int, damping: float, tolerance: float, last_residual: float, sums: Floats
+) -> tuple[float, float, int]:
+    """After a sweep: its change relative to the ranks' sum, how much jumps in the next, and the next one's row."""
     total = change = jumping = 0.0
     for block in range(walk.layout[group, BLOCKS]):
         total, change, jumping = total + sums[block, _TOTAL], change + sums[block, _CHANGE], jumping + sums[block, _JUMPING]
-    start = walk.layout[group, FIRST_NODE]
-    if step % WINDOW == WINDOW - 1 and change > tolerance * total > 0:  # noqa: SIM102
-        if _extrapolate(walk.ranks, walk.changes, start, start + walk.layout[group, NODES], change, np.empty((WINDOW, WINDOW + 1))):
-            jumping = restart(walk, group, damping)
-    return change / total, jumping
+    residual, start = change / total, walk.layout[group, FIRST_NODE]
+    if residual <= max(tolerance, _QUICK * last_residual):
+        return residual, jumping, 0
+    if row == WINDOW - 1 and _extrapolate(walk.ranks, walk.changes, start, start + walk.layout[group, NODES], change):
+        jumping = restart(walk, group, damping)
+    return residual, jumping, (row + 1) % WINDOW
+
+
+@array_helper
+def _extrapolate(ranks: Floats, changes: Singles, start: int, end: int, last_change: float) -> bool:
+    """Move to the blend of the window's ranks whose change is least, if that is less than the last sweep's."""
+    system, weights = np.empty((WINDOW, WINDOW)), np.empty(WINDOW)
+    _multiply_changes(changes, start, end, system)
+    if not (_least_blend(system, weights) and _blended_size(changes, weights, start, end) < last_change):
+        return False
+    # The ranks after a sweep are today's less the later changes, so each change is undone by the weights before it.
+    undone = 0.0
+    for row in range(WINDOW):
+        for node in range(start, end):
+            ranks[index(node)] -= undone * changes[row, index(node)]
+        undone += weights[row]
+    return True
 
 
 @summing_helper
-def _extrapolate(ranks: Floats, changes: np.ndarray, start: int, end: int, last_change: float, system: Floats) -> bool:
-    """Move to the blend of the window's ranks whose change is least, if it is less than the last sweep's."""
-    first_change = 0.0
+def _blended_size(changes: Singles, weights: Floats, start: int, end: int) -> float:
+    size = 0.0
     for node in range(start, end):
-        first_change += abs(changes[0, index(node)])
-    if last_change < _QUICK * first_change:
-        return False
+        blended = 0.0
+        for row in range(WINDOW):
+            blended += weights[row] * changes[row, index(node)]
+        size += abs(blended)
+    return size
+
+
+@summing_helper
+def _multiply_changes(changes: Singles, start: int, end: int, products: Floats) -> None:
     for row in range(WINDOW):
         for column in range(row + 1):
             product = 0.0
             for node in range(start, end):
                 product += np.float64(changes[row, index(node)]) * changes[column, index(node)]
-            system[row, column] = system[column, row] = product
-        system[row, row] *= 1 + 1e-12
-        system[row, WINDOW] = 1.0
-    # Gauss-Jordan elimination, which needs no pivoting on a positive definite matrix.
+            products[row, column] = products[column, row] = product
+
+
+@helper
+def _least_blend(products: Floats, weights: Floats) -> bool:
+    """The weights, summing to 1, that minimise the quadratic form, by Gauss-Jordan elimination. False if it is singular."""
+    for row in range(WINDOW):
+        products[row, row] *= 1 + _RIDGE
+        weights[row] = 1.0
     for pivot in range(WINDOW):
-        if system[pivot, pivot] <= 0:
+        if products[pivot, pivot] <= 0:
             return False
         for row in range(WINDOW):
-            factor = system[row, pivot] / system[pivot, pivot] if row != pivot else 0.0
-            for column in range(WINDOW + 1):
-                system[row, column] -= factor * system[pivot, column]
+            factor = products[row, pivot] / products[pivot, pivot] if row != pivot else 0.0
+            weights[row] -= factor * weights[pivot]
+            for column in range(WINDOW):
+                products[row, column] -= factor * products[pivot, column]
     total = 0.0
     for row in range(WINDOW):
-        system[row, WINDOW] /= system[row, row]
-        total += system[row, WINDOW]
-    # Row 0 becomes the blend's weights, and row 1 the part of each change that the blend takes back.
-    earlier = 0.0
+        weights[row] /= products[row, row]
+        total += weights[row]
     for row in range(WINDOW):
-        system[0, row], system[1, row] = system[row, WINDOW] / total, earlier
-        earlier += system[0, row]
-    predicted = 0.0
-    for node in range(start, end):
-        blended = 0.0
-        for row in range(WINDOW):
-            blended += system[0, row] * changes[row, index(node)]
-        predicted += abs(blended)
-    if not predicted < last_change:
-        return False
-    for node in range(start, end):
-        undone = 0.0
-        for row in range(WINDOW):
-            undone += system[1, row] * changes[row, index(node)]
-        ranks[index(node)] -= undone
+        weights[row] /= total
     return True
 
 
@@ -178,16 +207,16 @@ def solve(
     for group in groups:
         blocks = walk.layout[group, BLOCKS]
         sums = np.empty((blocks, SUMS))
-        jumping = restart(walk, group, damping)
-        for step in range(steps):
+        jumping, row = restart(walk, group, damping), 0
+        for _ in range(steps):
             for turn in range(blocks):
                 block = blocks - 1 - turn if walk.backward[group] else turn
-                update_block(walk, group, step, damping, jumping, sums, block)
+                update_block(walk, group, row, damping, jumping, sums, block)
                 if not plain:
                     publish(walk, group, block, block)
             if plain:
                 jumping = restart(walk, group, damping)
             else:
-                residuals[group], jumping = conclude(walk, group, step, damping, tolerance, sums)
+                residuals[group], jumping, row = conclude(walk, group, row, damping, tolerance, residuals[group], sums)
             if stop[0] or (not plain and residuals[group] <= tolerance):
                 break

@@ -7,7 +7,7 @@ coarsely takes a single scatter, where a full adjacency list would miss the cach
 
 import numpy as np
 
-from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel
+from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel, read_ahead
 
 # The columns of a layout, which has a row for each group. A block is 1 << BLOCK_BITS nodes; likewise a segment.
 FIRST_NODE, NODES, FIRST_TILE, BLOCKS, BLOCK_BITS, SEGMENTS, SEGMENT_BITS = range(7)
@@ -25,6 +25,8 @@ def _tile(layout: Int64s, group: int, source: int, target: int) -> int:
 def count_edges(layout: Int64s, groups: Int32s, sources: Int32s, targets: Int32s, sizes: Int64s) -> None:
     """`groups` is empty if there is only one."""
     for row in range(len(sources)):
+        read_ahead(sources, row)
+        read_ahead(targets, row)
         sizes[_tile(layout, groups[row] if len(groups) else np.int32(0), sources[row], targets[row])] += 1
 
 
@@ -41,6 +43,8 @@ def place_edges(
 ) -> None:
     """An edge is stored as target << 32 | source. `weights` and `shares` are empty if there are no weights."""
     for row in range(len(sources)):
+        read_ahead(sources, row)
+        read_ahead(targets, row)
         tile = _tile(layout, groups[row] if len(groups) else np.int32(0), sources[row], targets[row])
         place = index(cursors[tile])
         cursors[tile] += 1
@@ -77,6 +81,7 @@ def weigh_sources(
         balance = 0
         for tile in tiles:
             for place in range(starts[tile], starts[tile + 1]):
+                read_ahead(edges, place)
                 source, target = ends(edges[index(place)])
                 weight = shares[index(place)] if len(shares) else 1.0
                 totals[source] += weight

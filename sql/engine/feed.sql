@@ -9,7 +9,7 @@ __dbmine_fed_$input AS (
     WITH __dbmine_sent AS $materialized (SELECT $sent FROM __dbmine_rows_$input)
     SELECT count(dbmine_feed(handle, $fields))
     FROM (
-        SELECT (SELECT job + $offset FROM __dbmine_job) + count(*) OVER (ROWS UNBOUNDED PRECEDING) AS handle, *
+        SELECT (SELECT job + $offset FROM __dbmine_job) | count(*) OVER (ROWS UNBOUNDED PRECEDING) AS handle, *
         FROM __dbmine_sent
     )
 )

@@ -54,7 +54,7 @@ def read_graph(options: PageRank, work: Work) -> Graph:
     weights = work.take("edges", "weight") if work.has("edges", "weight") else [_NO_WEIGHTS] * len(sources)
     faults = dict(_weight_faults(list(map(_Rows, groups, sources, targets, weights)), work))
     node_codes, node_groups = _number_nodes(options, groups, sources, targets, work)
-    layout = _lay_out(np.bincount(node_groups, minlength=work.group_count))
+    layout = _lay_out(np.diff(np.searchsorted(node_groups, np.arange(work.group_count + 1, dtype=np.int32))))
     rows = list(map(_Rows, groups, sources, targets, weights))
     del groups, sources, targets, weights
     starts, edges, shares = _tile(rows, layout, options.directed, work)

@@ -42,14 +42,14 @@ def run(options: PageRank, work: Work) -> Pages:
 
     # Extrapolation can leave a rank that is all but 0 just below it.
     ranks = np.maximum(walk.ranks, 0, out=walk.ranks)
-    codes, groups = graph.node_codes, graph.node_groups
     totals = np.add.reduceat(ranks, graph.layout[:, tiles.FIRST_NODE])
+    kept = np.flatnonzero(~failed[graph.node_groups]) if failed.any() else slice(None)
+    groups, codes, ranks = graph.node_groups[kept], graph.node_codes[kept], ranks[kept]
 
-    def page(start: int) -> Page:
-        nodes = start + np.flatnonzero(~failed[groups[start : start + PAGE_ROWS]])
-        return {GROUP: groups[nodes], "node": codes[nodes], "rank": ranks[nodes] / totals[groups[nodes]]}
+    def page(rows: slice) -> Page:
+        return {GROUP: groups[rows], "node": codes[rows], "rank": ranks[rows] / totals.take(groups[rows])}
 
-    return [functools.partial(page, start) for start in range(0, len(ranks), PAGE_ROWS)]
+    return [functools.partial(page, slice(start, start + PAGE_ROWS)) for start in range(0, len(ranks), PAGE_ROWS)]
 
 
 def _targets(options: PageRank, graph: Graph, work: Work) -> tuple[Bools, dict[int, DbmineError]]:
@@ -74,7 +74,7 @@ def _walk(graph: Graph, is_target: Bools, plain: bool) -> kernels.Walk:
     # A bad weight spoils the numbers of its own group only, which is left out.
     with np.errstate(all="ignore"):
         leads_on = graph.totals > 0
-        loops = np.zeros(size) if plain else np.divide(graph.loops, graph.totals, out=graph.loops, where=leads_on)
+        loops = np.zeros(size) if plain else np.divide(graph.loops, graph.totals, out=graph.loops, where=graph.loops > 0)
         scales = leads_on * 1.0 if len(graph.shares) else np.reciprocal(graph.totals, out=graph.totals, where=leads_on)
     return kernels.Walk(
         layout=graph.layout,
@@ -87,7 +87,7 @@ def _walk(graph: Graph, is_target: Bools, plain: bool) -> kernels.Walk:
         target_counts=np.add.reduceat(is_target, graph.layout[:, tiles.FIRST_NODE], dtype=np.int64),
         backward=graph.backward,
         # Starting at the targets keeps a node that they cannot reach at exactly 0.
-        ranks=np.ones(size) if plain else is_target * 1.0,
+        ranks=np.ones(size) if plain else is_target.astype(np.float64),
         sent=np.empty(size),
         received=np.zeros(size),
         changes=np.empty((kernels.WINDOW, size), np.float32),
@@ -116,13 +116,14 @@ def _shared_sweeps(options: PageRank, walk: kernels.Walk, group: int, work: Work
     blocks = range(walk.layout[group, tiles.BLOCKS])[:: -1 if walk.backward[group] else 1]
     width = len(blocks) if plain else _BLOCKS_AT_ONCE
     sums = np.empty((len(blocks), kernels.SUMS))
-    jumping, step = kernels.restart(walk, group, options.damping), 0
+    jumping, residual, row = kernels.restart(walk, group, options.damping), 0.0, 0
     while True:
-        update = functools.partial(kernels.update_block, walk, group, step, options.damping, jumping, sums)
+        update = functools.partial(kernels.update_block, walk, group, row, options.damping, jumping, sums)
         for first in range(0, len(blocks), width):
             stage = blocks[first : first + width]
             work.threads.map(update, stage)
             kernels.publish(walk, group, min(stage), max(stage))
-        residual, jumping = kernels.conclude(walk, group, step, options.damping, 0.0 if plain else options.tolerance, sums)
+        # Any change is within an infinite tolerance, so plain steps are never extrapolated.
+        tolerance = np.inf if plain else options.tolerance
+        residual, jumping, row = kernels.conclude(walk, group, row, options.damping, tolerance, residual, sums)
         yield 0.0 if plain else residual
-        step += 1
