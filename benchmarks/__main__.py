@@ -25,14 +25,29 @@ def main(pattern=""):
     if not race.PUBLIC_DATA.exists():
         print("The public data sets are not in ../shared/data, so only generated data is raced.", file=sys.stderr)
     if races := chosen(one for family in families for one in family.races()):
-        row("Function", "Data", "Rows in", "Rows out", "dbmine", "Of which transfer", "Fastest peer", "Its time", "Ratio")
+        row(
+            "Function",
+            "Data",
+            "Rows in",
+            "Rows out",
+            "dbmine",
+            "Of which transfer",
+            "Fastest peer",
+            "Its time",
+            "Ratio",
+        )
         print("|---|---|--:|--:|--:|--:|---|--:|--:|")
         ratios = []
         for one in races:
             outcome = race.run(one)
             ratios.append(outcome.ratio)
             sizes = f"{outcome.rows:,}", f"{outcome.results:,}"
-            times = f"{outcome.ours:.3f} s", f"{outcome.transfer:.3f} s", outcome.rival, f"{outcome.peers[outcome.rival]:.3f} s"
+            times = (
+                f"{outcome.ours:.3f} s",
+                f"{outcome.transfer:.3f} s",
+                outcome.rival,
+                f"{outcome.peers[outcome.rival]:.3f} s",
+            )
             row(one.job, one.data, *sizes, *times, f"{outcome.ratio:.2f}x" + " (miss)" * (outcome.ratio < 2))
         print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.1f}x\n")
     if re.search(pattern, "limits"):

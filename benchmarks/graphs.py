@@ -84,7 +84,10 @@ def with_networkit(con):
 def with_igraph(con):
     sources, targets, weights, nodes = read(con)
     graph = igraph.Graph(len(nodes), np.stack([sources, targets], axis=1), directed=True)
-    write_back(con, {"node": nodes, "rank": graph.pagerank(damping=DAMPING, weights=None if weights is None else weights.tolist())})
+    write_back(
+        con,
+        {"node": nodes, "rank": graph.pagerank(damping=DAMPING, weights=None if weights is None else weights.tolist())},
+    )
 
 
 def residual(con):
@@ -106,7 +109,8 @@ def generated(edges, node="{}"):
 
 # Nineteen links in twenty stay within a site of 100 pages, so rank spreads slowly, as it does on the web.
 CLUSTERED = """SELECT (n // 8)::INTEGER AS src, 1 + hash(n * 3) % 5 AS weight,
-    (CASE WHEN hash(n) % 20 > 0 THEN src // 100 * 100 + hash(-n - 1) % 100 ELSE hash(-n - 1) % 600000 * (hash(n * 7) % 100) // 100 END)::INTEGER AS dst
+    (CASE WHEN hash(n) % 20 > 0 THEN src // 100 * 100 + hash(-n - 1) % 100
+        ELSE hash(-n - 1) % 600000 * (hash(n * 7) % 100) // 100 END)::INTEGER AS dst
     FROM range(4800000) t(n)"""
 
 WORKLOADS = {

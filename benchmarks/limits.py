@@ -57,18 +57,23 @@ def measures(families):
     yield "`import dbmine; dbmine.connect()`, after DuckDB and Arrow", f"{_median(_printed, _IMPORT):.2f} s", "0.3 s"
     for subject in subjects:
         name = f"`{subject.name}`"
-        first = f"import dbmine; dbmine.connect().sql('''WITH source AS ({subject.source(1000)}) FROM {subject.call()}''').fetchall()"
+        query = f"WITH source AS ({subject.source(1000)}) FROM {subject.call()}"
+        first = f"import dbmine; dbmine.connect().sql({query!r}).fetchall()"
         with tempfile.TemporaryDirectory() as cache:
             yield f"{name}: the first call after installing", f"{_process(first, cache):.1f} s", "10 s"
             yield f"{name}: a new process, to its result", f"{_median(_process, first, cache):.2f} s", "1.5 s"
         yield f"{name}: 1,000 rows", f"{1000 * _seconds(subject.source(1000), subject.call(), 21):.1f} ms", "20 ms"
         source = f"SELECT *, {subject.group} AS part FROM ({subject.source(subject.rows)})"
         whole = _seconds(source, subject.call())
-        grouped = _seconds(source, subject.call(", ".join(filter(None, [subject.group_options, "group_by := ['part']"]))))
+        grouped = _seconds(
+            source, subject.call(", ".join(filter(None, [subject.group_options, "group_by := ['part']"])))
+        )
         yield f"{name}: 1,000 groups against one, {subject.rows:,} rows", f"{grouped / whole:.1f}x", "2x"
         large = subject.source(10 * subject.rows)
         yield f"{name}: ten times those rows", f"{_seconds(large, subject.call()) / whole:.1f}x", ""
-        peak, size, output = map(int, _python(_MEMORY, json.dumps([large, subject.source(1000), subject.call()])).split())
+        peak, size, output = map(
+            int, _python(_MEMORY, json.dumps([large, subject.source(1000), subject.call()])).split()
+        )
         yield f"{name}: peak memory there", f"{peak / 1e6:,.0f} MB", f"{(3 * size + output) / 1e6:,.0f} MB"
 
 

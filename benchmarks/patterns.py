@@ -83,7 +83,13 @@ def rusket_rules(min_count, confidence, con):
         itemsets, (counts / total).tolist(), total, "confidence", confidence - 1e-12, False, names
     )
     table = pa.table(
-        {"antecedent": python_lists(left, values), "consequent": python_lists(right, values), "both_": both, "x": x, "y": y}
+        {
+            "antecedent": python_lists(left, values),
+            "consequent": python_lists(right, values),
+            "both_": both,
+            "x": x,
+            "y": y,
+        }
     )
     write_back(con, table.filter(pc.equal(pc.list_value_length(table["consequent"]), 1)), _measures(total))
 
@@ -156,17 +162,40 @@ def races():
         peers = {"rusket fpgrowth": partial(rusket_itemsets, "fpgrowth", count)}
         peers |= {f"PyFIM {method}": partial(fim_itemsets, method, "s", count) for method in ["fpgrowth", "eclat"]}
         peers |= {f"rusket {method}": partial(rusket_itemsets, method, count) for method in ["eclat", "negfin"]}
-        yield Race("fpgrowth", f"{data}, count {count}", source, f"fpgrowth(source, min_count := {count})", peers, fingerprint("items"))
+        yield Race(
+            "fpgrowth",
+            f"{data}, count {count}",
+            source,
+            f"fpgrowth(source, min_count := {count})",
+            peers,
+            fingerprint("items"),
+        )
     for data, source, _, count, confidence in WORKLOADS:
         peers = {f"PyFIM {method}": partial(fim_rules, method, count, confidence) for method in ["fpgrowth", "eclat"]}
         peers["rusket fpgrowth"] = partial(rusket_rules, count, confidence)
         call = f"association_rules(source, min_count := {count}, min_confidence := {confidence})"
-        yield Race("association_rules", f"{data}, count {count}, confidence {confidence}", source, call, peers, fingerprint("antecedent", "consequent"))
+        yield Race(
+            "association_rules",
+            f"{data}, count {count}, confidence {confidence}",
+            source,
+            call,
+            peers,
+            fingerprint("antecedent", "consequent"),
+        )
     for data, source, count, _, _ in WORKLOADS[:7]:
         peers = {"PyFIM apriori": partial(fim_itemsets, "apriori", "s", count)}
-        yield Race("apriori", f"{data}, count {count}", source, f"apriori(source, min_count := {count})", peers, fingerprint("items"))
+        yield Race(
+            "apriori",
+            f"{data}, count {count}",
+            source,
+            f"apriori(source, min_count := {count})",
+            peers,
+            fingerprint("items"),
+        )
     for kind in ["closed", "maximal"]:
         for data, count in [("retail", 9), ("chess", 1400)]:
-            peers = {f"PyFIM {method}": partial(fim_itemsets, method, kind[0], count) for method in ["fpgrowth", "eclat"]}
+            peers = {
+                f"PyFIM {method}": partial(fim_itemsets, method, kind[0], count) for method in ["fpgrowth", "eclat"]
+            }
             call = f"fpgrowth(source, min_count := {count}, kind := '{kind}')"
             yield Race(f"fpgrowth, {kind}", f"{data}, count {count}", public(data), call, peers, fingerprint("items"))

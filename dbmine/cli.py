@@ -20,7 +20,9 @@ _INTERRUPTED = 128 + signal.SIGINT
 # DuckDB reports Ctrl-C as a RuntimeError, and Arrow passes on an error in a stream as an OSError.
 _FAILURES = (duckdb.Error, OSError, UnicodeError, RuntimeError, KeyboardInterrupt)
 _INTERRUPTION = re.compile(r"Query interrupted|INTERRUPT Error|the UDF: KeyboardInterrupt")
-_ERROR_WRAPPING = re.compile(r"^Invalid Input Error: (Python exception occurred while executing the UDF: DbmineError: )?")
+_ERROR_WRAPPING = re.compile(
+    r"^Invalid Input Error: (Python exception occurred while executing the UDF: DbmineError: )?"
+)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -53,10 +55,16 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         description="Run SQL in DuckDB with dbmine's functions. Without -c or a file, SQL comes from standard input.",
         epilog='List the functions with: dbmine -c "FROM dbmine_functions()"',
     )
-    parser.add_argument("paths", nargs="*", metavar="DATABASE, FILE.sql", help="a DuckDB file (default: none), and scripts")
-    parser.add_argument("-c", "--command", action="append", default=[], metavar="SQL", help="run this, after any scripts")
+    parser.add_argument(
+        "paths", nargs="*", metavar="DATABASE, FILE.sql", help="a DuckDB file (default: none), and scripts"
+    )
+    parser.add_argument(
+        "-c", "--command", action="append", default=[], metavar="SQL", help="run this, after any scripts"
+    )
     parser.add_argument("--format", choices=("table", "csv", "json"), default="table", help="default: table")
-    parser.add_argument("--max-rows", type=int, metavar="N", help="rows a table shows (default: 40 on a terminal, else all)")
+    parser.add_argument(
+        "--max-rows", type=int, metavar="N", help="rows a table shows (default: 40 on a terminal, else all)"
+    )
     parser.add_argument("--read-only", action="store_true", help="open DATABASE without write access")
     parser.add_argument("--version", action="version", version=f"dbmine {importlib.metadata.version('dbmine')}")
     arguments = parser.parse_intermixed_args(argv)

@@ -25,7 +25,7 @@ def print_csv(relation: DuckDBPyRelation) -> None:
     def line(values: list[str]) -> str:
         return "concat_ws(',', " + ", ".join(render("shell/csv_field", value=value) for value in values) + ")"
 
-    header = duckdb.sql(f"SELECT {line(list(map(literal, relation.columns)))}").fetchall()[0][0] + "\n"
+    header = duckdb.execute(f"SELECT {line(list(map(literal, relation.columns)))}").fetchall()[0][0] + "\n"
     # The header waits for the first rows, so that a query which fails prints nothing.
     for lines in _texts(relation, line(_positions(relation))):
         sys.stdout.write(header + "\n".join(lines) + "\n")
@@ -35,7 +35,10 @@ def print_csv(relation: DuckDBPyRelation) -> None:
 
 def print_json(relation: DuckDBPyRelation) -> None:
     """An array of objects. JSON has no infinity or NaN, so they become null."""
-    members = ", ".join(f"{literal(name)}, {column}" for name, column in zip(_unique(relation.columns), _positions(relation), strict=True))
+    members = ", ".join(
+        f"{literal(name)}, {column}"
+        for name, column in zip(_unique(relation.columns), _positions(relation), strict=True)
+    )
     opening = "[\n"
     for objects in _texts(relation, f"json_object({members})::VARCHAR"):
         text = ",\n".join(objects)
@@ -93,7 +96,9 @@ def _texts(relation: DuckDBPyRelation, expression: str) -> Iterator[list[str]]:
 
 
 def _rounded(column: str) -> str:
-    return f"CASE WHEN abs({column}) BETWEEN 1e5 AND 1e15 THEN printf('%.1f', {column}) ELSE printf('%.6g', {column}) END"
+    return (
+        f"CASE WHEN abs({column}) BETWEEN 1e5 AND 1e15 THEN printf('%.1f', {column}) ELSE printf('%.6g', {column}) END"
+    )
 
 
 def _narrow(widths: list[int], numeric: list[bool], available: int) -> None:

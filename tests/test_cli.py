@@ -30,7 +30,11 @@ def test_a_table_shows_every_column_and_row_when_piped(shell):
         "a       share        big  a\n---  --------  ---------  ----\nx\\n  0.333333  1234567.2  NULL\n(1 row)\n\n"
     )
     assert len(shell("-c", "FROM range(20000)").splitlines()) == 20_004
-    assert shell("-c", "FROM range(20000)", "--max-rows", 2).splitlines()[2:5] == ["    0", "    1", "(20,000 rows, 2 shown; see --max-rows)"]
+    assert shell("-c", "FROM range(20000)", "--max-rows", 2).splitlines()[2:5] == [
+        "    0",
+        "    1",
+        "(20,000 rows, 2 shown; see --max-rows)",
+    ]
 
 
 def test_a_table_fits_a_terminal(shell, monkeypatch):
@@ -42,9 +46,20 @@ def test_a_table_fits_a_terminal(shell, monkeypatch):
 
 
 def test_csv(shell):
-    text = shell("--format", "csv", "-c", SALES, "-c", "SELECT item AS \"the, item\", NULL AS none, '' AS empty FROM sales LIMIT 2")
+    text = shell(
+        "--format",
+        "csv",
+        "-c",
+        SALES,
+        "-c",
+        "SELECT item AS \"the, item\", NULL AS none, '' AS empty FROM sales LIMIT 2",
+    )
     assert text.splitlines()[1] == 'tea,,""'
-    assert list(csv.reader(io.StringIO(text))) == [["the, item", "none", "empty"], ["tea", "", ""], ['a "b", c', "", ""]]
+    assert list(csv.reader(io.StringIO(text))) == [
+        ["the, item", "none", "empty"],
+        ["tea", "", ""],
+        ['a "b", c', "", ""],
+    ]
     assert shell("--format", "csv", "-c", "FROM range(0)") == "range\n"
 
 

@@ -44,7 +44,9 @@ class Subject:
     def call(self, source="sample", **changes):
         arguments = {**{key: literal(column) for key, column in self.sample.columns.items()}, **changes}
         options = [option for option in self.sample.options.split("; ") if option and option.split()[0] not in changes]
-        return f"{self.name}({', '.join([source, *options, *(f'{identifier(k)} := {v}' for k, v in arguments.items())])})"
+        return (
+            f"{self.name}({', '.join([source, *options, *(f'{identifier(k)} := {v}' for k, v in arguments.items())])})"
+        )
 
     def rows(self, source="sample", **changes):
         return rows(self.con, f"FROM {self.call(source, **changes)} ORDER BY ALL")
@@ -105,7 +107,7 @@ class TestSource:
             subject.rows(literal(text))
         assert subject.rows()
 
-    @pytest.mark.parametrize("pattern", ["select {}", 'a "{}" \'b\'); --', "Größe 商品 {}", "${}", "{}.x"])
+    @pytest.mark.parametrize("pattern", ["select {}", "a \"{}\" 'b'); --", "Größe 商品 {}", "${}", "{}.x"])
     def test_any_column_name_in_any_case(self, subject, pattern):
         names = {column: pattern.format(column) for column in [*subject.sample.columns.values(), "store"]}
         renames = ", ".join(f"{old} AS {identifier(new)}" for old, new in names.items())
@@ -122,8 +124,11 @@ class TestSource:
 
     def test_a_source_that_varies_within_the_query_is_refused(self, subject):
         with refused("group_by"):
-            rows(subject.con, f"""SELECT (WITH part AS (FROM sample WHERE store = s) SELECT count(*) FROM {subject.call("part")})
-                FROM range(3) AS stores(s)""")
+            rows(
+                subject.con,
+                f"""SELECT (WITH part AS (FROM sample WHERE store = s) SELECT count(*) FROM {subject.call("part")})
+                FROM range(3) AS stores(s)""",
+            )
 
 
 class TestComposition:
@@ -135,7 +140,10 @@ class TestComposition:
         assert value(con, f"SELECT count(*) FROM {call} a, {call} b, live") == count**3
         assert value(con, f"SELECT count(*) FROM (FROM {call} UNION ALL FROM live)") == 2 * count
         assert value(con, f"WITH r AS (FROM {call}) SELECT count(*) FROM r a, r b") == count**2
-        assert rows(con, f"SELECT (SELECT count(*) + n FROM {call}) FROM range(2) t(n) ORDER BY 1") == [(count,), (count + 1,)]
+        assert rows(con, f"SELECT (SELECT count(*) + n FROM {call}) FROM range(2) t(n) ORDER BY 1") == [
+            (count,),
+            (count + 1,),
+        ]
         assert len(rows(con, f"FROM {call} LIMIT 1")) == 1
 
     def test_a_call_reads_a_cte_or_view_that_calls_it_too(self, subject):
@@ -159,7 +167,9 @@ class TestComposition:
 
     def test_prepared_statements_follow_their_parameters_and_the_table(self, subject):
         key, column = next(iter(subject.sample.columns.items()))
-        subject.assert_same(rows(subject.con, f"FROM {subject.call('?', **{key: '?'})} ORDER BY ALL", ["sample", column]))
+        subject.assert_same(
+            rows(subject.con, f"FROM {subject.call('?', **{key: '?'})} ORDER BY ALL", ["sample", column])
+        )
         subject.con.execute(f"PREPARE mine AS FROM {subject.call()} ORDER BY ALL")
         subject.assert_same(rows(subject.con, "EXECUTE mine"))
         subject.con.execute("DELETE FROM sample WHERE store = 1")
@@ -180,7 +190,8 @@ class TestTypes:
     def test_ids_come_back_in_their_type_and_order(self, subject, kind):
         con, sample = subject.con, subject.sample
         con.execute(f"""CREATE TABLE ids AS SELECT n, {ID_TYPES[kind].replace("$", "n")} AS id FROM range(10) t(n);
-            CREATE TABLE typed AS SELECT * REPLACE ({", ".join(f"(SELECT id FROM ids WHERE n = {c}) AS {c}" for c in sample.ids)})
+            CREATE TABLE typed AS
+            SELECT * REPLACE ({", ".join(f"(SELECT id FROM ids WHERE n = {c}) AS {c}" for c in sample.ids)})
             FROM sample""")
         listed = f"SELECT {sample.output_ids} AS listed FROM {subject.call('typed')}"
         assert value(con, f"SELECT typeof(listed[1]) FROM ({listed})") == value(con, "SELECT typeof(id) FROM ids")
@@ -209,7 +220,9 @@ class TestGroups:
         assert con.sql(f"FROM {call}").columns == ["b", "a", *subject.function.columns]
         con.execute(f"CREATE TABLE together AS FROM {call}")
         for key in ["0", "1", "NULL"]:
-            con.execute(f"CREATE OR REPLACE TABLE part AS SELECT * EXCLUDE (a, b) FROM keyed WHERE a IS NOT DISTINCT FROM {key}")
+            con.execute(
+                f"CREATE OR REPLACE TABLE part AS SELECT * EXCLUDE (a, b) FROM keyed WHERE a IS NOT DISTINCT FROM {key}"
+            )
             own = rows(con, f"SELECT * EXCLUDE (a, b) FROM together WHERE a IS NOT DISTINCT FROM {key} ORDER BY ALL")
             assert own
             assert close(own, subject.rows("part"))
@@ -224,7 +237,9 @@ class TestGroups:
 @pytest.mark.parametrize("threads", [1, 2, 7])
 def test_row_order_and_threads_do_not_matter(subject, threads):
     expected = subject.rows(), subject.rows(group_by="['store']")
-    subject.con.execute(f"""CREATE TABLE shuffled AS FROM sample ORDER BY hash(rowid + {threads}); SET threads = {threads}""")
+    subject.con.execute(
+        f"""CREATE TABLE shuffled AS FROM sample ORDER BY hash(rowid + {threads}); SET threads = {threads}"""
+    )
     assert close((subject.rows("shuffled"), subject.rows("shuffled", group_by="['store']")), expected)
 
 
@@ -243,7 +258,9 @@ def test_row_order_and_threads_do_not_matter(subject, threads):
     ],
 )
 def test_settings_do_not_matter(subject, setting):
-    subject.con.execute("CREATE TABLE keyed AS SELECT * REPLACE ((DATE '2020-01-01' + store::INT) AS store), 'x' AS tag FROM sample")
+    subject.con.execute(
+        "CREATE TABLE keyed AS SELECT * REPLACE ((DATE '2020-01-01' + store::INT) AS store), 'x' AS tag FROM sample"
+    )
     query = f"FROM {subject.call('keyed', group_by=literal(['store', 'tag']))} ORDER BY ALL ASC"
     expected = rows(subject.con, query)
     subject.con.execute(f"SET {setting}")
@@ -282,7 +299,9 @@ class TestErrors:
             subject.rows(no_such_option=1)
 
     def test_an_error_in_the_source_leaves_the_connection_usable(self, subject):
-        subject.con.execute("CREATE VIEW broken AS FROM sample WHERE CASE WHEN store = 2 THEN error('bad row') ELSE true END")
+        subject.con.execute(
+            "CREATE VIEW broken AS FROM sample WHERE CASE WHEN store = 2 THEN error('bad row') ELSE true END"
+        )
         with refused("bad row"):
             subject.rows("broken")
         assert subject.rows()
@@ -290,9 +309,15 @@ class TestErrors:
 
 class TestDeclaration:
     def test_it_is_listed_with_an_example_that_runs(self, subject):
-        listed = rows(subject.con, "SELECT parameters, description, example FROM dbmine_functions() WHERE name = ?", [subject.name])
+        listed = rows(
+            subject.con,
+            "SELECT parameters, description, example FROM dbmine_functions() WHERE name = ?",
+            [subject.name],
+        )
         [(parameters, description, example)] = listed
-        assert [text.split()[0] for text in parameters] == [parameter.name for parameter in subject.function.parameters()]
+        assert [text.split()[0] for text in parameters] == [
+            parameter.name for parameter in subject.function.parameters()
+        ]
         assert description.endswith(".")
         assert f"{subject.name}(" in example
         assert rows(subject.con, example)
@@ -306,7 +331,14 @@ class TestDeclaration:
         table = con.table("sample")
         table.write_parquet(str(tmp_path / "sample.parquet"))
         arrow = table.to_arrow_table()
-        for data in [table, tmp_path / "sample.parquet", table.df(), arrow, pl.from_arrow(arrow), pl.from_arrow(arrow).lazy()]:
+        for data in [
+            table,
+            tmp_path / "sample.parquet",
+            table.df(),
+            arrow,
+            pl.from_arrow(arrow),
+            pl.from_arrow(arrow).lazy(),
+        ]:
             subject.assert_same(wrapper(data, **arguments).order("ALL").fetchall())
             subject.assert_same(wrapper(data, **arguments, con=con).order("ALL").fetchall())
         subject.assert_same(wrapper("sample", **arguments, con=con).order("ALL").fetchall())

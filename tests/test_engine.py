@@ -22,7 +22,7 @@ SALES = "CREATE TABLE sales AS SELECT range // 3 AS basket, range % 3 AS item FR
 COUNT = "SELECT count(*) FROM fpgrowth(sales)"
 # 2 ** 18 - 1 itemsets, which is several pages.
 MANY_PAGES = "WITH one AS (SELECT 1 AS basket, range AS item FROM range(18)) FROM fpgrowth(one, min_count := 1)"
-# Nearly every subset of the 90 items is closed, and no small one is maximal: a search with no end in sight and no output.
+# Nearly every subset of the 90 items is closed, and no small one is maximal: a long search with no output.
 ENDLESS = """WITH dense AS (FROM range(2000) b(basket), range(90) i(item) WHERE hash(basket * 90 + item) % 100 < 97)
     FROM fpgrowth(dense, min_support := 0.5, kind := 'maximal', max_size := 12)"""
 
@@ -37,7 +37,9 @@ def no_work_is_left():
 
 class TestRegistering:
     def test_connect_takes_duckdbs_arguments_and_gives_a_plain_connection(self):
-        con = dbmine.connect(":memory:", config={"threads": 3, "enable_external_access": False, "lock_configuration": True})
+        con = dbmine.connect(
+            ":memory:", config={"threads": 3, "enable_external_access": False, "lock_configuration": True}
+        )
         assert type(con) is duckdb.DuckDBPyConnection
         assert value(con, "SELECT current_setting('threads')") == 3
         assert value(con.execute(SALES), COUNT) == 7
@@ -85,7 +87,9 @@ print(con.execute("SELECT count(*) FROM dbmine.fpgrowth(sales)").fetchall())""")
         assert result.stdout == "[(7,)]\n", result.stderr
 
     def test_connecting_loads_no_kernel(self):
-        result = run_python("import sys, dbmine; dbmine.connect(); print({'numba', 'scipy', 'pandas'} & set(sys.modules))")
+        result = run_python(
+            "import sys, dbmine; dbmine.connect(); print({'numba', 'scipy', 'pandas'} & set(sys.modules))"
+        )
         assert result.stdout == "set()\n", result.stderr
 
     def test_many_threads_register_and_query_at_once(self):
@@ -109,7 +113,9 @@ class TestWrappers:
 
     def test_a_relation_of_a_connection_without_the_functions(self):
         plain = duckdb.connect()
-        relation = plain.sql("SELECT range AS basket, 'a'::ENUM('a', 'b') AS item, md5('')::UUID AS store FROM range(2)")
+        relation = plain.sql(
+            "SELECT range AS basket, 'a'::ENUM('a', 'b') AS item, md5('')::UUID AS store FROM range(2)"
+        )
         found = dbmine.fpgrowth(relation, group_by="store")
         assert [str(kind) for kind in found.types[:2]] == ["UUID", "ENUM('a', 'b')[]"]
         assert [row[1:] for row in found.fetchall()] == [(["a"], 2, 1.0)]
@@ -119,7 +125,9 @@ class TestWrappers:
 
     def test_pandas_categories_missing_values_and_numpy_arguments(self):
         frame = pd.DataFrame({"basket": [1.0, 1.0, 2.0, 2.0, None], "item": pd.Categorical(["x", "y", "x", "y", "x"])})
-        found = dbmine.association_rules(frame, min_count=frame["basket"].count() // 2, antecedent_has=frame["item"][:1])
+        found = dbmine.association_rules(
+            frame, min_count=frame["basket"].count() // 2, antecedent_has=frame["item"][:1]
+        )
         assert [row[:4] for row in found.fetchall()] == [(["x"], ["y"], 2, 1.0)]
 
     def test_mistakes(self):
@@ -184,7 +192,8 @@ class TestJobsEnd:
         assert eventually(no_work_is_left)
 
     def test_after_an_error_in_the_source(self, con):
-        con.execute("""CREATE VIEW broken AS SELECT range AS basket, (CASE WHEN range < 900000 THEN '1' ELSE 'x' END)::INT AS item
+        con.execute("""CREATE VIEW broken AS
+            SELECT range AS basket, (CASE WHEN range < 900000 THEN '1' ELSE 'x' END)::INT AS item
             FROM range(1000000)""")
         for _ in range(3):
             with refused("Could not convert"):
@@ -194,7 +203,9 @@ class TestJobsEnd:
         assert eventually(no_work_is_left)
 
     def test_a_thousand_calls_leak_nothing(self, con):
-        con.execute("CREATE TABLE sales AS SELECT range // 4 AS basket, 'item ' || hash(range) % 20 AS item FROM range(5000)")
+        con.execute(
+            "CREATE TABLE sales AS SELECT range // 4 AS basket, 'item ' || hash(range) % 20 AS item FROM range(5000)"
+        )
 
         def usage(calls):
             for _ in range(calls):

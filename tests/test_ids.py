@@ -24,7 +24,9 @@ GROUPED = "SELECT item, count(DISTINCT basket) FROM sales WHERE item IS NOT NULL
     ],
 )
 def test_many_blocks(con, item):
-    con.execute(f"CREATE TABLE sales AS SELECT hash(n % 50000) AS basket, {item} AS item FROM range({3 * BLOCK_ROWS}) t(n)")
+    con.execute(
+        f"CREATE TABLE sales AS SELECT hash(n % 50000) AS basket, {item} AS item FROM range({3 * BLOCK_ROWS}) t(n)"
+    )
     assert rows(con, SINGLES) == rows(con, GROUPED)
 
 
@@ -49,12 +51,15 @@ def test_rows_that_are_all_alike(con):
     ],
 )
 def test_equality_is_duckdbs(con, kind, values, counts):
-    con.execute(f"CREATE TABLE sales(item {kind}, basket BIGINT); INSERT INTO sales FROM unnest({values}) WITH ORDINALITY")
+    con.execute(
+        f"CREATE TABLE sales(item {kind}, basket BIGINT); INSERT INTO sales FROM unnest({values}) WITH ORDINALITY"
+    )
     assert [count for _, count in rows(con, SINGLES)] == counts == [count for _, count in rows(con, GROUPED)]
 
 
 def test_a_collation_holds_for_groups_baskets_lists_and_arguments(con):
-    con.execute("""CREATE TABLE sales(store VARCHAR COLLATE NOCASE, basket VARCHAR COLLATE NOCASE, item VARCHAR COLLATE NOCASE);
+    con.execute("""CREATE TABLE sales(store VARCHAR COLLATE NOCASE, basket VARCHAR COLLATE NOCASE,
+            item VARCHAR COLLATE NOCASE);
         INSERT INTO sales VALUES ('n', 'x', 'Tea'), ('N', 'X', 'jam'), ('n', 'y', 'tea'), ('n', 'Y', 'jam');
         CREATE VIEW carts AS SELECT list(item) AS item FROM sales GROUP BY basket""")
     found = rows(con, "FROM association_rules(sales, group_by := ['store'], antecedent_has := ['tea'])")
@@ -70,7 +75,9 @@ def test_texts_that_share_a_hash_stay_apart(con, monkeypatch):
         hashes &= 3
 
     monkeypatch.setattr(ids, "hash_texts", weak_hash)
-    con.execute("CREATE TABLE sales AS SELECT range AS basket, repeat('x', range % 19) || range % 2 AS item FROM range(500)")
+    con.execute(
+        "CREATE TABLE sales AS SELECT range AS basket, repeat('x', range % 19) || range % 2 AS item FROM range(500)"
+    )
     assert rows(con, SINGLES) == rows(con, GROUPED)
 
 

@@ -22,7 +22,9 @@ def random_baskets(rng):
     items = rng.choice([3, 8, 11, 90, 400])
     longest = rng.choice([3, 6, 9])
     popularity = [1 / (item + 1) ** rng.choice([0, 1]) for item in range(items)]
-    pool = [rng.choices(range(items), popularity, k=rng.randint(0, longest)) for _ in range(rng.choice([1, 9, 150, 900]))]
+    pool = [
+        rng.choices(range(items), popularity, k=rng.randint(0, longest)) for _ in range(rng.choice([1, 9, 150, 900]))
+    ]
     baskets = [basket for basket in pool for _ in range(rng.choice([1, 1, 1, 2, 7]))]
     return [[*basket, -1] if 1 in basket else basket for basket in baskets] + [[0]]
 
@@ -136,7 +138,8 @@ def test_both_limits_must_hold_and_neither_means_one_percent_and_two(con, miner)
 def test_baskets_as_lists(con, miner, kind):
     con.execute(f"CREATE TABLE carts(id INTEGER, goods {kind})")
     con.execute("INSERT INTO carts VALUES (1, [2, 1, 1]), (1, [1, NULL]), (2, []), (3, NULL), (NULL, [1])")
-    query = f"SELECT items::INTEGER[], support FROM {miner}(carts, item := 'goods', min_count := 1, basket := %s) ORDER BY 1"
+    query = f"""SELECT items::INTEGER[], support
+        FROM {miner}(carts, item := 'goods', min_count := 1, basket := %s) ORDER BY 1"""
     assert rows(con, query % "NULL") == [([1], 3 / 5), ([1, 2], 1 / 5), ([2], 1 / 5)]
     assert rows(con, query % "'id'") == [([1], 1 / 3), ([1, 2], 1 / 3), ([2], 1 / 3)]
     assert con.sql(f"FROM {miner}(carts, basket := NULL, item := 'goods')").types[0] == kind
@@ -180,7 +183,11 @@ class TestGroupsPastTheLimit:
     def test_the_total_is_limited_too(self, con, function):
         con.execute("DELETE FROM sales WHERE store = 'huge'")
         with refused("all groups together.*max_results"):
-            rows(con, f"FROM {function}(sales, group_by := 'store', min_count := 1, max_results := 3, on_group_error := 'skip')")
+            rows(
+                con,
+                f"""FROM {function}(sales, group_by := 'store', min_count := 1, max_results := 3,
+                    on_group_error := 'skip')""",
+            )
 
 
 @miners
@@ -206,15 +213,22 @@ def test_the_two_miners_agree_on_real_data(con, public, dataset, min_count, kind
 
 def test_uncleaned_invoice_lines_by_description_and_country(con, public):
     con.execute(f"CREATE TABLE lines AS FROM {public('baskets/online_retail')}")
-    found = rows(con, """SELECT country, items, count, support
+    found = rows(
+        con,
+        """SELECT country, items, count, support
         FROM fpgrowth(lines, basket := 'invoice_no', item := 'description', group_by := ['country'],
-                      min_support := 0.02, min_count := 5, max_size := 2) ORDER BY ALL""")
-    expected = rows(con, """
+                      min_support := 0.02, min_count := 5, max_size := 2) ORDER BY ALL""",
+    )
+    expected = rows(
+        con,
+        """
         WITH held AS (SELECT DISTINCT country, invoice_no, description FROM lines),
         totals AS (SELECT country, count(DISTINCT invoice_no) AS total FROM lines GROUP BY ALL),
-        common AS (FROM held JOIN totals USING (country) QUALIFY count(*) OVER (PARTITION BY country, description) * 50 >= total)
+        common AS (FROM held JOIN totals USING (country)
+            QUALIFY count(*) OVER (PARTITION BY country, description) * 50 >= total)
         SELECT a.country, list_sort(list_distinct([a.description, b.description])), count(*) AS n, n / a.total
         FROM common a JOIN common b USING (country, invoice_no) WHERE a.description <= b.description
-        GROUP BY a.country, a.description, b.description, a.total HAVING n >= 5 AND n * 50 >= a.total ORDER BY ALL""")
+        GROUP BY a.country, a.description, b.description, a.total HAVING n >= 5 AND n * 50 >= a.total ORDER BY ALL""",
+    )
     assert len(expected) > 1000
     assert found == expected

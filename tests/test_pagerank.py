@@ -172,7 +172,9 @@ class TestNodes:
 
 
 class TestErrors:
-    @pytest.mark.parametrize(("weight", "shown"), [("-1", "-1.0"), ("NULL", "NULL"), ("'nan'", "NULL or NaN"), ("'inf'", "inf")])
+    @pytest.mark.parametrize(
+        ("weight", "shown"), [("-1", "-1.0"), ("NULL", "NULL"), ("'nan'", "NULL or NaN"), ("'inf'", "inf")]
+    )
     def test_a_bad_weight_shows_its_edge(self, con, weight, shown):
         load(con, f"('a', 'b', 1), ('b', 'c', {weight}::DOUBLE)", "src, dst, weight")
         with refused(f"pagerank: weight must be .* from 'b' to 'c' has {shown}.*weight := false"):
@@ -188,7 +190,11 @@ class TestErrors:
             ("('a', 'b', 1)", "personalize := ['A']", "personalize lists 'A', which is not a node"),
             ("(1, 2, 1)", "personalize := []", "personalize must list at least one node"),
             ("(1, 2, 1)", "damping := 1", "damping must be a number, at least 0 and below 1, not 1"),
-            ("(1, 2, 1), (2, 3, 1)", "max_iterations := 2", "the ranks did not converge within max_iterations := 2.*Raise"),
+            (
+                "(1, 2, 1), (2, 3, 1)",
+                "max_iterations := 2",
+                "the ranks did not converge within max_iterations := 2.*Raise",
+            ),
             ("(1, '2', 1)", "", "the ids must be of one type, but src is INTEGER, dst is VARCHAR"),
             ("(1, 2, 1)", "dst := 'src'", "src and dst both name"),
         ],
@@ -201,7 +207,11 @@ class TestErrors:
 
     @pytest.mark.parametrize(
         ("edges", "options"),
-        [("('bad', 1, 2, -1)", ""), ("('bad', 2, 3, 1)", "personalize := 1,"), ("('bad', 1, 2, 1)", "max_iterations := 1,")],
+        [
+            ("('bad', 1, 2, -1)", ""),
+            ("('bad', 2, 3, 1)", "personalize := 1,"),
+            ("('bad', 1, 2, 1)", "max_iterations := 1,"),
+        ],
     )
     def test_a_failing_group_is_named_or_skipped(self, con, edges, options):
         load(con, f"('a', 1, 1, 1), {edges}, ('z', 1, 1, 1)", "g, src, dst, weight")
@@ -222,7 +232,8 @@ def test_a_large_graph_gets_the_same_bits_on_any_number_of_threads(con):
     assert np.array_equal(results[0], results[1])
     assert np.array_equal(results[0], results[2])
     step = """WITH r AS (FROM pagerank(links)), degrees AS (SELECT src, count(*) AS degree FROM links GROUP BY src),
-        flows AS (SELECT dst AS node, 0.85 * sum(rank / degree) AS flow FROM links JOIN degrees USING (src) JOIN r ON node = src GROUP BY dst)
+        flows AS (SELECT dst AS node, 0.85 * sum(rank / degree) AS flow
+            FROM links JOIN degrees USING (src) JOIN r ON node = src GROUP BY dst)
         SELECT sum(abs(coalesce(flow, 0) + (1 - (SELECT fsum(flow) FROM flows)) / (SELECT count(*) FROM r) - rank))
         FROM r LEFT JOIN flows USING (node)"""
     assert value(con, step) <= 1e-9
@@ -255,11 +266,15 @@ def test_published_ranks_of_ldbc(con, public, name, options):
 def test_agrees_with_igraph(con, public, name, variant):
     con.execute(f"CREATE TABLE links AS FROM {public(f'graphs/{name}')}")
     if variant == "weighted":
-        con.execute("CREATE OR REPLACE TABLE links AS SELECT src, dst, hash(src, dst) % 100 / 7 + 0.1 AS weight FROM links")
+        con.execute(
+            "CREATE OR REPLACE TABLE links AS SELECT src, dst, hash(src, dst) % 100 / 7 + 0.1 AS weight FROM links"
+        )
     links = con.table("links").fetchnumpy()
     nodes, codes = np.unique(np.concatenate([links["src"], links["dst"]]), return_inverse=True)
     targets = sorted(set(codes[:: len(codes) // 5].tolist())) if variant == "personalised" else None
     graph = igraph.Graph(len(nodes), codes.reshape(2, -1).T, directed=variant != "undirected")
-    expected = graph.personalized_pagerank(reset_vertices=targets, weights=links["weight"].tolist() if "weight" in links else None)
+    expected = graph.personalized_pagerank(
+        reset_vertices=targets, weights=links["weight"].tolist() if "weight" in links else None
+    )
     found = dbmine.pagerank("links", directed=graph.is_directed(), personalize=targets and nodes[targets], con=con)
     assert distance(dict(found.fetchall()), dict(zip(nodes.tolist(), expected, strict=True))) < 1e-7

@@ -53,9 +53,12 @@ def test_confidence_is_not_lost_to_rounding(con):
 def test_filters_take_items_of_the_columns_type_and_hold_in_each_group(con):
     con.execute("""CREATE TABLE sales AS SELECT store, basket, DATE '2020-01-01' + item::INTEGER AS item
         FROM range(2) s(store), range(2) b(basket), range(3) i(item)""")
-    found = rows(con, """SELECT store, antecedent::VARCHAR, consequent::VARCHAR FROM association_rules(sales,
+    found = rows(
+        con,
+        """SELECT store, antecedent::VARCHAR, consequent::VARCHAR FROM association_rules(sales,
         group_by := 'store', antecedent_has := [DATE '2020-01-01'], consequent_in := '2020-01-03', max_size := 2)
-        ORDER BY 1""")
+        ORDER BY 1""",
+    )
     assert found == [(store, "[2020-01-01]", "[2020-01-03]") for store in (0, 1)]
 
 
@@ -120,10 +123,15 @@ def test_measures_match_mlxtend(con):
     rng = np.random.default_rng(0)
     held = pd.DataFrame(rng.random((500, 8)) < rng.random((500, 1)), columns=list("abcdefgh"))
     brute.load(con, [held.columns[row] for row in held.to_numpy()])
-    theirs = frequent_patterns.association_rules(frequent_patterns.fpgrowth(held, 0.201, use_colnames=True), min_threshold=0.01)
+    theirs = frequent_patterns.association_rules(
+        frequent_patterns.fpgrowth(held, 0.201, use_colnames=True), min_threshold=0.01
+    )
     names = ["support", "confidence", "lift", "leverage", "conviction", "jaccard"]
     expected = [(sorted(rule.antecedents), sorted(rule.consequents), *rule[names]) for _, rule in theirs.iterrows()]
-    found = rows(con, f"""SELECT antecedent, consequent, {", ".join(names)}
-        FROM association_rules(sales, min_support := 0.201, min_confidence := 0.01, max_consequent := NULL)""")
+    found = rows(
+        con,
+        f"""SELECT antecedent, consequent, {", ".join(names)}
+        FROM association_rules(sales, min_support := 0.201, min_confidence := 0.01, max_consequent := NULL)""",
+    )
     assert len(found) > 500
     assert close(sorted(found), sorted(expected))

@@ -31,7 +31,8 @@ class Call:
             for parameter, columns in schemas.items()
         }
         self.groups = {
-            f"group_{position}": Domain(column) for position, column in enumerate(self._group_columns(sources["source"]))
+            f"group_{position}": Domain(column)
+            for position, column in enumerate(self._group_columns(sources["source"]))
         }
         self.plan = self.function.plan(sources)
         for name, spec in self.plan.inputs.items():

@@ -141,7 +141,9 @@ class TextEncoder:
 
     def _compare(self, offsets: Int64s, data: Bytes, codes: Int32s, hashes: Int64s) -> int:
         def compare(rows: slice) -> int:
-            return kernels.compare_texts(offsets[rows.start :], data, codes[rows], hashes[rows], self._offsets, self._bytes)
+            return kernels.compare_texts(
+                offsets[rows.start :], data, codes[rows], hashes[rows], self._offsets, self._bytes
+            )
 
         # Texts that outgrow the cache are slow to reach, and worth sharing out.
         parts = self._threads.slices(len(codes), 2) if len(self._table) > _CACHED_TEXTS else [slice(0, None)]

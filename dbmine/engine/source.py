@@ -85,5 +85,3 @@ class Source:
 def table_sql(name: str) -> str:
     """A FROM item for a table's name or a file's path. Neither is ever read as SQL."""
     return f"query_table({literal(name if _QUALIFIED_NAME.fullmatch(name) else identifier(name))})"
-
-

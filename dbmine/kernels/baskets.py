@@ -50,7 +50,7 @@ def drop_repeats(starts: Int64s, items: Int32s, last_holder: Int32s, supports: I
 
 @helper
 def tally(database: Database, item: int, floor: int, counts: Int32s, met: Int32s) -> int:
-    """Add to `counts` the items above `floor` in the baskets that hold `item`. Lists them in `met`; returns how many."""
+    """Count the items above `floor` in the baskets that hold `item`. Lists them in `met`, and returns how many."""
     starts, items, weights, holder_starts, holders = database
     size = 0
     end = holder_starts[item + 1]
@@ -86,9 +86,8 @@ def narrow(
 ) -> tuple[Int64s, Int32s]:
     """The chosen baskets, with item i renumbered to numbers[i] - 1 or dropped if that is -1.
 
-    A basket is read as far as its first item at or below `floor`. Baskets left with under `shortest` items go, and identical ones merge. `new_items` needs a spare element, or is
-    `items` itself.
-    Returns the new starts and weights.
+    A basket is read up to its first item at or below `floor`. Baskets left with under `shortest` items go, and
+    identical ones merge. `new_items` has a spare element, or is `items` itself. Returns the new starts and weights.
     """
     new_starts = np.empty(len(chosen) + 1, np.int64)
     new_weights = np.empty(len(chosen), np.int32)

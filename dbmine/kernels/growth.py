@@ -12,7 +12,7 @@ a used item that is in all of them proves that nothing at or below the node is c
 import numpy as np
 
 from dbmine.kernels.baskets import Database, fill_bits, find_holders, lay_out_bits, project, tally
-from dbmine.kernels.jit import Int32s, Int64s, atomic_add, helper, index, intersect, kernel, with_room
+from dbmine.kernels.jit import Int32s, Int64s, atomic_add, helper, index, intersect, kernel, wide, with_room
 from dbmine.kernels.records import HEADER, MAX_OPTIONAL, sets_in_record, sort_range, write_record
 
 ALL, CLOSED, MAXIMAL = 0, 1, 2
@@ -58,13 +58,15 @@ def grow(
     bits, powers = np.empty(0, np.int64), np.empty(0, np.int64)
     records = np.empty(1024, np.int32)
     for item in range(first, last):
-        entries[0], names[0] = np.int64(supports[item]) << _PLACE_BITS, item
+        entries[0], names[0] = wide(supports[item]) << _PLACE_BITS, item
         levels[0, _CURSOR], levels[0, _END] = 0, 1
         request = _ROOM
         while request != _NOTHING:
-            limits = (np.int64(min_counts[item]), kind, max_size, limit)
+            limits = (wide(min_counts[item]), kind, max_size, limit)
             stack, tallies = (levels, entries, names, path), (counts, met, origins)
-            request = _search(databases[-1], len(databases), bits, powers, stack, tallies, records, state, limits, found, stop)
+            request = _search(
+                databases[-1], len(databases), bits, powers, stack, tallies, records, state, limits, found, stop
+            )
             if request == _GIVE_UP:
                 return records[:0]
             if request == _PARENT:
@@ -85,7 +87,9 @@ def grow(
                     fill_bits(starts, items, weights, firsts, end - begin, len(powers), bits)
                 else:
                     holders = np.empty(len(items), np.int32)
-                    databases.append((starts, items, weights, find_holders(starts, items, end - begin, holders), holders))
+                    databases.append(
+                        (starts, items, weights, find_holders(starts, items, end - begin, holders), holders)
+                    )
             elif request == _ROOM:
                 if state[_NEED] > len(entries):
                     entries, names = with_room(entries, state[_NEED]), with_room(names, state[_NEED])
@@ -130,8 +134,10 @@ def _search(
                 break
             continue
         need = top + 1 + (top - begin if depth else len(counts))
-        if need > len(entries) or size + HEADER + len(path) > len(records) or (
-            not as_baskets and (need - base) * len(powers) > len(bits)
+        if (
+            need > len(entries)
+            or size + HEADER + len(path) > len(records)
+            or (not as_baskets and (need - base) * len(powers) > len(bits))
         ):
             state[_NEED], request = need, _ROOM
             break
@@ -143,7 +149,7 @@ def _search(
         length += 1
 
         # Count the other items within this node's baskets, and sort them into its set and its list.
-        own = at - begin if depth else np.int64(names[0])
+        own = at - begin if depth else wide(names[0])
         others = top - begin
         if kind == ALL and length - optional == max_size:
             others = 0
@@ -151,17 +157,17 @@ def _search(
             others = tally(database, own, own if kind == ALL else -1, counts, met)
         end, candidates, closed = top, 0, True
         for position in range(0 if as_baskets or kind != ALL else own + 1, others):
-            other = np.int64(met[index(position)]) if as_baskets else position
+            other = wide(met[index(position)]) if as_baskets else position
             if other == own:
                 continue
             other_place = entries[index(begin + other)] & _FIELD if depth else 0
             if as_baskets:
-                count = np.int64(counts[index(other)])
+                count = wide(counts[index(other)])
             else:
                 count = intersect(bits, powers, place - base, other_place - base, end - base)
             if count < min_count:
                 continue
-            name = np.int64(names[index(other_place)]) if depth else other
+            name = wide(names[index(other_place)]) if depth else other
             if count == support and other < own:
                 closed = False
                 break
@@ -222,8 +228,10 @@ def _search(
 
 
 @helper
-def _renumber(entries: Int64s, names: Int32s, begin: int, end: int, origins: Int32s, numbers: Int32s, spare: Int32s) -> int:
-    """Number a sorted list's items from 1 in `numbers`, and move each name to its entry. Returns their total support."""
+def _renumber(
+    entries: Int64s, names: Int32s, begin: int, end: int, origins: Int32s, numbers: Int32s, spare: Int32s
+) -> int:
+    """Number a sorted list's items from 1, and move each name to its entry. Returns their summed support."""
     total = 0
     for at in range(begin, end):
         place = entries[at] & _FIELD

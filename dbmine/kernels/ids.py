@@ -1,8 +1,20 @@
 """Loops over columns of ids and of their codes."""
 
-import numpy as np
-
-from dbmine.kernels.jit import Bools, Bytes, Int32s, Int64s, helper, index, kernel, load_word, mix, prefetch, read_ahead, shift_right
+from dbmine.kernels.jit import (
+    Bools,
+    Bytes,
+    Int32s,
+    Int64s,
+    helper,
+    index,
+    kernel,
+    load_word,
+    mix,
+    prefetch,
+    read_ahead,
+    shift_right,
+    wide,
+)
 
 _AHEAD = 32
 
@@ -36,7 +48,7 @@ def _last_word(data: Bytes, start: int, end: int) -> int:
         return load_word(data, end - length) & shift_right(-1, 64 - 8 * length)  # type: ignore[no-any-return]
     word = 0
     for position in range(length):
-        word |= np.int64(data[index(end - length + position)]) << 8 * position
+        word |= wide(data[index(end - length + position)]) << 8 * position
     return word
 
 
@@ -63,7 +75,9 @@ def keep_texts(offsets: Int64s, data: Bytes, codes: Int32s, known: int, kept_off
 
 
 @kernel
-def compare_texts(offsets: Int64s, data: Bytes, codes: Int32s, hashes: Int64s, kept_offsets: Int64s, kept: Bytes) -> int:
+def compare_texts(
+    offsets: Int64s, data: Bytes, codes: Int32s, hashes: Int64s, kept_offsets: Int64s, kept: Bytes
+) -> int:
     """Count the rows that differ from the text stored for their code, and change their hashes for another try."""
     collisions = 0
     for row in range(len(codes)):

@@ -11,7 +11,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, event, types
+from numba import types
+from numba.core import cgutils, event
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -21,6 +22,9 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Bytes = NDArray[np.uint8]
 Bools = NDArray[np.bool_]
+
+wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+"""A number as an int64. Numba's int() leaves an int32 as it is, and would compile a callee once for each width."""
 
 LANES = 8
 
@@ -108,13 +112,19 @@ def intersect(_typing: Any, bits: Any, powers: Any, first: Any, second: Any, tar
 
         def call(name: str, result: Any, argument: Any) -> Any:
             declared = ir.FunctionType(result, [vector])
-            return builder.call(cgutils.get_or_insert_function(builder.module, declared, f"{name}.v{LANES}i64"), [argument])
+            return builder.call(
+                cgutils.get_or_insert_function(builder.module, declared, f"{name}.v{LANES}i64"), [argument]
+            )
 
         with cgutils.for_range_slice(builder, word(0), width, word(LANES)) as (offset, _):
-            left, right, out = (lanes(bits, values[0], builder.add(builder.mul(row, width), offset)) for row in values[2:])
+            left, right, out = (
+                lanes(bits, values[0], builder.add(builder.mul(row, width), offset)) for row in values[2:]
+            )
             both = builder.and_(builder.load(left, align=8), builder.load(right, align=8))
             builder.store(both, out, align=8)
-            counts = builder.shl(call("llvm.ctpop", vector, both), builder.load(lanes(powers, values[1], offset), align=8))
+            counts = builder.shl(
+                call("llvm.ctpop", vector, both), builder.load(lanes(powers, values[1], offset), align=8)
+            )
             builder.store(builder.add(builder.load(total), counts), total)
         return call("llvm.vector.reduce.add", word, builder.load(total))
 
@@ -173,7 +183,7 @@ def prefetch(_typing: Any, array: Any, position: Any) -> Any:
 
 @helper
 def read_ahead(array: NDArray[Any], position: int) -> None:
-    """For a loop that streams through one array while it jumps about in another, which starves the hardware's prefetch."""
+    """For a loop that streams through one array and jumps about in another, which starves the hardware's prefetch."""
     prefetch(array, position + 512)
 
 

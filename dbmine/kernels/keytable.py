@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dbmine.kernels.jit import Bools, Int32s, Int64s, helper, index, kernel, prefetch, shift_right
+from dbmine.kernels.jit import Bools, Int32s, Int64s, helper, index, kernel, prefetch, shift_right, wide
 
 _WAYS = 4
 _LINE = 2 * _WAYS
@@ -63,7 +63,7 @@ def _probe(key: int, buckets: Int64s) -> tuple[int, int]:
     while True:
         found = 0
         for way in range(_WAYS):
-            found |= buckets[index(bucket + _WAYS + way)] & -np.int64(buckets[index(bucket + way)] == key)
+            found |= buckets[index(bucket + _WAYS + way)] & -wide(buckets[index(bucket + way)] == key)
         if found or not buckets[index(bucket + _LINE - 1)]:
             return found - 1, bucket
         bucket = bucket + _LINE if bucket + _LINE < len(buckets) else 0
@@ -82,7 +82,9 @@ def expect(key: int, buckets: Int64s) -> None:
 
 
 @kernel
-def _add(new: Int64s, nulls: Bools, first: int, buckets: Int64s, keys: Int64s, count: int, codes: Int32s) -> tuple[int, int]:
+def _add(
+    new: Int64s, nulls: Bools, first: int, buckets: Int64s, keys: Int64s, count: int, codes: Int32s
+) -> tuple[int, int]:
     """Number the keys from row `first` on, until `keys` is full. Returns the row reached and the count."""
     for row in range(first, len(new)):
         expect(new[index(min(row + _AHEAD, len(new) - 1))], buckets)

@@ -8,7 +8,7 @@ losing a basket has a frequent superset for every subset of those p.
 import numpy as np
 
 from dbmine.kernels.baskets import Database, fill_bits, lay_out_bits, project, tally
-from dbmine.kernels.jit import Int32s, Int64s, atomic_add, helper, index, intersect, kernel, with_room
+from dbmine.kernels.jit import Int32s, Int64s, atomic_add, helper, index, intersect, kernel, wide, with_room
 from dbmine.kernels.keytable import number_of
 from dbmine.kernels.records import HEADER, read_record, sort_range, subsets_within, write_record
 
@@ -33,7 +33,7 @@ def count_pairs(
     records = np.empty(64, np.int32)
     size, to_come = 0, 0.0
     for at in range(0, len(singles), HEADER + 1):
-        support, item = singles[at + 2], np.int64(singles[at + HEADER])
+        support, item = singles[at + 2], wide(singles[at + HEADER])
         others = tally(database, item, item, counts, met)
         frequent = perfect = 0
         for other in met[:others]:
@@ -46,7 +46,7 @@ def count_pairs(
             records = with_room(records, size + frequent * (HEADER + 2))
         for position in range(frequent):
             path[0], path[1] = item, partners[position]
-            size = write_record(records, size, path, min(position, 1), len(path), np.int64(counts[path[1]]))
+            size = write_record(records, size, path, min(position, 1), len(path), wide(counts[path[1]]))
         for other in met[:others]:
             counts[other] = 0
         to_come += subsets_within(perfect, spare) - 1
@@ -78,7 +78,7 @@ def count_candidates(
     size = at = 0
     to_come = 0.0
     while at < len(level):
-        item = np.int64(level[at + HEADER])
+        item = wide(level[at + HEADER])
         end, item_count, joinable = _number_items(level, at, length, numbers, used)
         if joinable:
             starts, items, weights = project(database, item, item, numbers, item_count, length, len(database[1]))
@@ -94,7 +94,7 @@ def count_candidates(
                 if size + item_count * (HEADER + 1) + length > len(records):
                     records = with_room(records, size + item_count * (HEADER + 1) + length)
                 at, size, shared, ready, frequent, bound = _join(
-                    level, at, end, path, rows, table, records, size, shared, ready, np.int64(min_counts[item]), spare
+                    level, at, end, path, rows, table, records, size, shared, ready, wide(min_counts[item]), spare
                 )
                 to_come += bound
                 if atomic_add(found, 0, frequent) > limit or stop[0]:

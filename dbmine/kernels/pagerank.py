@@ -9,7 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbmine.kernels.jit import Bools, Floats, Int64s, Singles, array_helper, helper, index, kernel, prefetch, read_ahead, summing_helper
+from dbmine.kernels.jit import (
+    Bools,
+    Floats,
+    Int64s,
+    Singles,
+    array_helper,
+    helper,
+    index,
+    kernel,
+    prefetch,
+    read_ahead,
+    summing_helper,
+)
 from dbmine.kernels.tiles import BLOCK_BITS, BLOCKS, FIRST_NODE, FIRST_TILE, NODES, SEGMENTS, ends
 
 WINDOW = 6
@@ -48,7 +60,9 @@ class Walk(NamedTuple):
 @helper
 def block_nodes(layout: Int64s, group: int, block: int) -> tuple[int, int]:
     first, size = layout[group, FIRST_NODE], layout[group, NODES]
-    return first + min(block << layout[group, BLOCK_BITS], size), first + min(block + 1 << layout[group, BLOCK_BITS], size)
+    return first + min(block << layout[group, BLOCK_BITS], size), first + min(
+        block + 1 << layout[group, BLOCK_BITS], size
+    )
 
 
 @kernel
@@ -127,7 +141,11 @@ def conclude(
     """After a sweep: its change relative to the ranks' sum, how much jumps in the next, and the next one's row."""
     total = change = jumping = 0.0
     for block in range(walk.layout[group, BLOCKS]):
-        total, change, jumping = total + sums[block, _TOTAL], change + sums[block, _CHANGE], jumping + sums[block, _JUMPING]
+        total, change, jumping = (
+            total + sums[block, _TOTAL],
+            change + sums[block, _CHANGE],
+            jumping + sums[block, _JUMPING],
+        )
     residual, start = change / total, walk.layout[group, FIRST_NODE]
     if residual <= max(tolerance, _QUICK * last_residual):
         return residual, jumping, 0
@@ -175,7 +193,7 @@ def _multiply_changes(changes: Singles, start: int, end: int, products: Floats) 
 
 @helper
 def _least_blend(products: Floats, weights: Floats) -> bool:
-    """The weights, summing to 1, that minimise the quadratic form, by Gauss-Jordan elimination. False if it is singular."""
+    """The weights, summing to 1, that minimise the quadratic form, by Gauss-Jordan elimination. False if none do."""
     for row in range(WINDOW):
         products[row, row] *= 1 + _RIDGE
         weights[row] = 1.0
@@ -198,7 +216,14 @@ def _least_blend(products: Floats, weights: Floats) -> bool:
 
 @kernel
 def solve(
-    walk: Walk, groups: Int64s, damping: float, tolerance: float, steps: int, plain: bool, stop: Int64s, residuals: Floats
+    walk: Walk,
+    groups: Int64s,
+    damping: float,
+    tolerance: float,
+    steps: int,
+    plain: bool,
+    stop: Int64s,
+    residuals: Floats,
 ) -> None:
     """Sweep each of these groups on this thread, until it converges or has had `steps` sweeps.
 

@@ -6,7 +6,7 @@ more. An item stored as ~item is optional: the record stands for one set with it
 
 import numpy as np
 
-from dbmine.kernels.jit import Int32s, Int64s, helper, index, kernel
+from dbmine.kernels.jit import Int32s, Int64s, helper, index, kernel, wide
 
 HEADER = 3
 MAX_OPTIONAL = 12
@@ -74,7 +74,7 @@ def _update_required(required: Int64s, fixed: int, path: Int32s, shared: int, le
     few = length - shared <= _MERGED_ONE_BY_ONE
     for place in range(shared, length):
         if path[index(place)] >= 0:
-            carried = np.int64(labels[index(path[index(place)])]) << 32 | place
+            carried = wide(labels[index(path[index(place)])]) << 32 | place
             for position in range(kept if few else 0):
                 entry = required[index(position)]
                 required[index(position)], carried = min(entry, carried), max(entry, carried)
@@ -86,7 +86,9 @@ def _update_required(required: Int64s, fixed: int, path: Int32s, shared: int, le
 
 
 @kernel
-def measure(records: Int32s, at: int, path: Int32s, max_size: int, most_sets: int, most_items: int) -> tuple[int, int, int]:
+def measure(
+    records: Int32s, at: int, path: Int32s, max_size: int, most_sets: int, most_items: int
+) -> tuple[int, int, int]:
     """Read records from `at` until they make enough sets or items for a page. `path` carries over between calls.
 
     Returns the record reached, the number of sets, and a bound on their items.
@@ -106,7 +108,9 @@ def measure(records: Int32s, at: int, path: Int32s, max_size: int, most_sets: in
 
 
 @kernel
-def expand(records: Int32s, path: Int32s, labels: Int32s, max_size: int, offsets: Int64s, items: Int32s, counts: Int32s) -> None:
+def expand(
+    records: Int32s, path: Int32s, labels: Int32s, max_size: int, offsets: Int64s, items: Int32s, counts: Int32s
+) -> None:
     """Spell out measured records as sorted lists of labels. `path` is that of the record before them."""
     # The record's required items, sorted, each as its label and then its place in `path`.
     required = np.empty(len(path) + 1, np.int64)

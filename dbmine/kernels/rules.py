@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dbmine.kernels.jit import Bools, Int32s, Int64s, helper, index, kernel
+from dbmine.kernels.jit import Bools, Int32s, Int64s, helper, index, kernel, wide
 from dbmine.kernels.keytable import expect, number_of
 from dbmine.kernels.subsets import SetTable
 
@@ -31,7 +31,7 @@ def _is_redundant(
             subset = key = key ^ antecedent_keys[flipped]
         if subset != antecedent:
             both = counts[number_of(subset ^ consequent, buckets)]
-            if np.int64(both) * body >= np.int64(count) * counts[number_of(subset, buckets)]:
+            if wide(both) * body >= wide(count) * counts[number_of(subset, buckets)]:
                 return True
     return False
 
@@ -64,7 +64,7 @@ def find_rules(
     chosen = np.empty(_MOST_ITEMS, np.int64)
     size = 0
     for row in range(len(counts)):
-        start, length, count = offsets[row], offsets[row + 1] - offsets[row], np.int64(counts[row])
+        start, length, count = offsets[row], offsets[row + 1] - offsets[row], wide(counts[row])
         whole = held = 0
         for member in range(length):
             member_keys[member] = item_keys[index(items[index(start + member)])]
@@ -82,16 +82,18 @@ def find_rules(
             elif allowed[index(items[index(start + member)])]:
                 mask ^= 1 << member
                 consequent ^= member_keys[member]
-                body = np.int64(set_counts[number_of(whole ^ consequent, buckets)])
+                body = wide(set_counts[number_of(whole ^ consequent, buckets)])
                 if count / body >= min_confidence:
-                    head = np.int64(set_counts[number_of(consequent, buckets)])
+                    head = wide(set_counts[number_of(consequent, buckets)])
                     wanted = count * totals[row] / (body * head) >= min_lift
                     if wanted and non_redundant:
                         kept = 0
                         for position in range(length):
                             antecedent_keys[kept] = member_keys[position]
                             kept += not mask >> position & 1
-                        wanted = not _is_redundant(antecedent_keys, kept, whole ^ consequent, consequent, count, body, table)
+                        wanted = not _is_redundant(
+                            antecedent_keys, kept, whole ^ consequent, consequent, count, body, table
+                        )
                     if wanted:
                         if size < len(rules):
                             rules[index(size + SET)], rules[index(size + CONSEQUENT)] = row, mask

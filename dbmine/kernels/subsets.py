@@ -21,7 +21,13 @@ def key_sets(offsets: Int64s, items: Int32s, item_keys: Int64s, keys: Int64s) ->
 
 @kernel
 def mark_absorbed(
-    offsets: Int64s, items: Int32s, counts: Int32s, set_keys: Int64s, smaller: SetTable, any_count: bool, absorbed: Bools
+    offsets: Int64s,
+    items: Int32s,
+    counts: Int32s,
+    set_keys: Int64s,
+    smaller: SetTable,
+    any_count: bool,
+    absorbed: Bools,
 ) -> None:
     """Mark the sets one item smaller than these: those of equal count, or all if `any_count`."""
     item_keys, buckets, smaller_counts = smaller

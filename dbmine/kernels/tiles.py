@@ -5,9 +5,7 @@ sources. A tile holds the edges from one segment to one block, and a block's til
 coarsely takes a single scatter, where a full adjacency list would miss the cache on every edge.
 """
 
-import numpy as np
-
-from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel, read_ahead
+from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel, read_ahead, wide
 
 # The columns of a layout, which has a row for each group. A block is 1 << BLOCK_BITS nodes; likewise a segment.
 FIRST_NODE, NODES, FIRST_TILE, BLOCKS, BLOCK_BITS, SEGMENTS, SEGMENT_BITS = range(7)
@@ -27,7 +25,7 @@ def count_edges(layout: Int64s, groups: Int32s, sources: Int32s, targets: Int32s
     for row in range(len(sources)):
         read_ahead(sources, row)
         read_ahead(targets, row)
-        sizes[_tile(layout, groups[row] if len(groups) else np.int32(0), sources[row], targets[row])] += 1
+        sizes[_tile(layout, wide(groups[row]) if len(groups) else 0, sources[row], targets[row])] += 1
 
 
 @kernel
@@ -45,10 +43,10 @@ def place_edges(
     for row in range(len(sources)):
         read_ahead(sources, row)
         read_ahead(targets, row)
-        tile = _tile(layout, groups[row] if len(groups) else np.int32(0), sources[row], targets[row])
+        tile = _tile(layout, wide(groups[row]) if len(groups) else 0, sources[row], targets[row])
         place = index(cursors[tile])
         cursors[tile] += 1
-        edges[place] = np.int64(targets[row]) << 32 | sources[row]
+        edges[place] = wide(targets[row]) << 32 | sources[row]
         if len(weights):
             shares[place] = weights[row]
 
@@ -85,7 +83,7 @@ def weigh_sources(
                 source, target = ends(edges[index(place)])
                 weight = shares[index(place)] if len(shares) else 1.0
                 totals[source] += weight
-                balance += np.int64(source < target) - np.int64(source > target)
+                balance += wide(source < target) - wide(source > target)
                 if source == target:
                     loops[source] += weight
         forward[row] = balance

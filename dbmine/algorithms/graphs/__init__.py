@@ -35,7 +35,8 @@ class PageRank(Function, name="pagerank"):
     tolerance: Annotated[float, Param("Stop once a step changes the ranks by at most this, in sum.", gt=0)] = 1e-9
     max_iterations: Annotated[int, Param("Fail if that takes more steps than this.", ge=1, le=1_000_000_000)] = 1000
     iterations: Annotated[
-        int | None, Param("Take exactly this many plain steps from equal ranks, converged or not.", ge=0, le=1_000_000_000)
+        int | None,
+        Param("Take exactly this many plain steps from equal ranks, converged or not.", ge=0, le=1_000_000_000),
     ] = None
     personalize: Annotated[list[Id] | None, Param("Jump only to these nodes.")] = None
     nodes: Annotated[Table | None, Param("A table whose first column adds nodes, such as those with no edges.")] = None

@@ -45,7 +45,7 @@ class Graph:
 
     @property
     def edge_counts(self) -> Int64s:
-        return np.diff(self.starts[np.append(self.layout[:, tiles.FIRST_TILE], len(self.starts) - 1)])
+        return np.diff(self.starts.take(self.layout[:, tiles.FIRST_TILE]), append=len(self.edges))
 
 
 def read_graph(options: PageRank, work: Work) -> Graph:
@@ -69,7 +69,9 @@ def read_graph(options: PageRank, work: Work) -> Graph:
         work.threads.slices(len(segments)),
     )
     for group in np.unique(node_groups[np.isinf(totals)]).tolist():
-        faults.setdefault(group, DbmineError("weight: a node's weights add up to more than a DOUBLE holds. Scale them down"))
+        faults.setdefault(
+            group, DbmineError("weight: a node's weights add up to more than a DOUBLE holds. Scale them down")
+        )
     backward = np.bincount(owners, forward, len(layout)) < 0
     return Graph(node_codes, node_groups, layout, starts, edges, shares, totals, loops, backward, faults)
 
@@ -91,7 +93,9 @@ def _weight_faults(blocks: list[_Rows], work: Work) -> Iterator[tuple[int, Dbmin
             yield group, DbmineError(message)
 
 
-def _number_nodes(options: PageRank, groups: Blocks, sources: Blocks, targets: Blocks, work: Work) -> tuple[Int32s, Int32s]:
+def _number_nodes(
+    options: PageRank, groups: Blocks, sources: Blocks, targets: Blocks, work: Work
+) -> tuple[Int32s, Int32s]:
     """Replace the ends' codes by node numbers. Returns each node's code and group."""
     count = len(work.domain("edges", "src"))
     listed = work.take("nodes", "node") if options.nodes else []
@@ -128,7 +132,10 @@ def _lay_out(sizes: Int64s) -> Int64s:
         bits = np.maximum(np.ceil(np.log2(np.maximum(sizes / most, 1))).astype(np.int64), least_bits)
         return -(-sizes >> bits), bits
 
-    (blocks, block_bits), (segments, segment_bits) = cut(_MOST_BLOCKS, _LEAST_BLOCK_BITS), cut(_MOST_SEGMENTS, _SEGMENT_BITS)
+    (blocks, block_bits), (segments, segment_bits) = (
+        cut(_MOST_BLOCKS, _LEAST_BLOCK_BITS),
+        cut(_MOST_SEGMENTS, _SEGMENT_BITS),
+    )
     first_tiles = np.cumsum(blocks * segments) - blocks * segments
     return np.stack([np.cumsum(sizes) - sizes, sizes, first_tiles, blocks, block_bits, segments, segment_bits], axis=1)
 

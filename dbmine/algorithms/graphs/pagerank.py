@@ -1,6 +1,7 @@
 """The driver of `pagerank`. Small graphs get a thread each, and all threads share a large one."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -74,8 +75,14 @@ def _walk(graph: Graph, is_target: Bools, plain: bool) -> kernels.Walk:
     # A bad weight spoils the numbers of its own group only, which is left out.
     with np.errstate(all="ignore"):
         leads_on = graph.totals > 0
-        loops = np.zeros(size) if plain else np.divide(graph.loops, graph.totals, out=graph.loops, where=graph.loops > 0)
-        scales = leads_on * 1.0 if len(graph.shares) else np.reciprocal(graph.totals, out=graph.totals, where=leads_on)
+        loops = (
+            np.zeros(size) if plain else np.divide(graph.loops, graph.totals, out=graph.loops, where=graph.loops > 0)
+        )
+        scales: Floats = (
+            leads_on.astype(np.float64)
+            if len(graph.shares)
+            else np.reciprocal(graph.totals, out=graph.totals, where=leads_on)
+        )
     return kernels.Walk(
         layout=graph.layout,
         starts=graph.starts,
@@ -104,8 +111,9 @@ def _solve(options: PageRank, walk: kernels.Walk, graph: Graph, wanted: Bools, w
     settings = (options.damping, options.tolerance, steps, plain, work.threads.stop, residuals)
     work.threads.map(lambda part: kernels.solve(walk, small[part], *settings), work.threads.slices(len(small)))
     for group in np.flatnonzero(wanted & is_large).tolist():
-        for _, residuals[group] in zip(range(steps), _shared_sweeps(options, walk, group, work), strict=False):
-            if not plain and residuals[group] <= options.tolerance:
+        for residual in itertools.islice(_shared_sweeps(options, walk, group, work), steps):
+            residuals[group] = residual
+            if not plain and residual <= options.tolerance:
                 break
     return residuals
 

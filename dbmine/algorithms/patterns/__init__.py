@@ -30,7 +30,9 @@ class BasketMiner(Function):
     item: Annotated[str, Param("The column of items, or of lists of items.")] = "item"
     min_support: Annotated[
         float | None,
-        Param(f"The least share of baskets that hold a set. {DEFAULT_MIN_SUPPORT} if neither limit is given.", ge=0, le=1),
+        Param(
+            f"The least share of baskets that hold a set. {DEFAULT_MIN_SUPPORT} if neither limit is given.", ge=0, le=1
+        ),
     ] = None
     min_count: Annotated[
         int | None,
@@ -126,7 +128,9 @@ class AssociationRules(BasketMiner, name="association_rules"):
     min_lift: Annotated[float | None, Param("The least lift of a rule.", ge=0)] = None
     max_consequent: Annotated[int | None, Param("The most items in a consequent. NULL for any number.", ge=1)] = 1
     antecedent_has: Annotated[list[Id] | None, Param("Keep rules whose antecedent holds all of these items.")] = None
-    consequent_in: Annotated[list[Id] | None, Param("Keep rules whose consequent holds only items of this list.")] = None
+    consequent_in: Annotated[list[Id] | None, Param("Keep rules whose consequent holds only items of this list.")] = (
+        None
+    )
     non_redundant: Annotated[
         bool, Param("Drop a rule if part of its antecedent gives the same consequent with at least its confidence.")
     ] = False

@@ -103,11 +103,11 @@ def _next_level(
     item_keys = label_keys[baskets.labels]
 
     def extend(part: Int32s) -> tuple[Int32s, float]:
-        start = (baskets.database, baskets.min_counts, part)
-        end = (spare, limit, found, work.threads.stop, baskets.scratch())
-        if level.max_size == 1:
-            return levels.count_pairs(*start, *end)
-        return levels.count_candidates(*start, level.max_size, (item_keys, buckets), *end)
+        database, min_counts, size = baskets.database, baskets.min_counts, level.max_size
+        rest = (spare, limit, found, work.threads.stop, baskets.scratch())
+        if size == 1:
+            return levels.count_pairs(database, min_counts, part, *rest)
+        return levels.count_candidates(database, min_counts, part, size, (item_keys, buckets), *rest)
 
     results = work.threads.map(extend, level.parts)
     return [part for part, _ in results if len(part)], sum(to_come for _, to_come in results)

@@ -90,7 +90,9 @@ def read_baskets(options: BasketMiner, work: Work) -> Baskets:
 
     work.threads.check()
     everyone = np.arange(len(starts) - 1, dtype=np.int32)
-    starts, weights = kernels.narrow(starts, items, np.ones_like(everyone), everyone, -1, numbers, len(labels), 1, items)
+    starts, weights = kernels.narrow(
+        starts, items, np.ones_like(everyone), everyone, -1, numbers, len(labels), 1, items
+    )
     items = items[: starts[-1]]
     holders = np.empty_like(items)
     holder_starts = kernels.find_holders(starts, items, len(labels), holders)

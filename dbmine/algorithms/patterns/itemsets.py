@@ -22,7 +22,9 @@ _PAGE_ITEMS = 1 << 19
 
 class TooMany(DbmineError):
     def __init__(self, what: str, limit: int, advice: str) -> None:
-        super().__init__(f"there are more than {limit:_} {what}, which is past max_results. {advice}, or raise max_results")
+        super().__init__(
+            f"there are more than {limit:_} {what}, which is past max_results. {advice}, or raise max_results"
+        )
 
 
 class Sets(NamedTuple):
@@ -99,7 +101,8 @@ def result_pages(pages: list[SetPage], baskets: Baskets) -> Pages:
 def _coalesced(parts: list[Int32s]) -> Iterator[Int32s]:
     """Small parts joined up, so that they do not each make a small page."""
     for is_small, run in itertools.groupby(parts, lambda part: len(part) < PAGE_ROWS):
-        yield from [joined(list(run), np.int32)] if is_small else run
+        alike = list(run)
+        yield from [joined(alike, np.int32)] if is_small else alike
 
 
 def set_table(pages: list[SetPage], count: int, baskets: Baskets, work: Work) -> subsets.SetTable:

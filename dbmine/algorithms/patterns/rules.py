@@ -71,7 +71,9 @@ def _mine(
         room, limit = len(sets.labels), options.max_results - sum(counts)
         while True:
             fields = np.empty(room * kernels.FIELDS, np.int32)
-            count = kernels.find_rules(*sets, totals, table, *filters, limit, work.threads.stop, fields)
+            count = kernels.find_rules(
+                sets.offsets, sets.labels, sets.counts, totals, table, *filters, limit, work.threads.stop, fields
+            )
             if count > limit:
                 raise _too_many(options)
             if count <= room:
