@@ -2,7 +2,7 @@
 
 import argparse
 import contextlib
-import importlib.metadata
+import io
 import os
 import re
 import signal
@@ -13,13 +13,14 @@ from pathlib import Path
 
 import duckdb
 
-from dbmine import printing
+from dbmine import __version__, printing
 from dbmine.engine.register import connect
 
 _INTERRUPTED = 128 + signal.SIGINT
 # DuckDB reports Ctrl-C as a RuntimeError, and Arrow passes on an error in a stream as an OSError.
 _FAILURES = (duckdb.Error, OSError, UnicodeError, RuntimeError, KeyboardInterrupt)
 _INTERRUPTION = re.compile(r"Query interrupted|INTERRUPT Error|the UDF: KeyboardInterrupt")
+_LOOKS_LIKE_SQL = re.compile(r"(?i)\s*(select|from|with|create|copy|insert|describe|explain)\s")
 _ERROR_WRAPPING = re.compile(
     r"^Invalid Input Error: (Python exception occurred while executing the UDF: DbmineError: )?"
 )
@@ -28,16 +29,18 @@ _ERROR_WRAPPING = re.compile(
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(argv)
     warnings.showwarning = lambda message, *_, **__: print(f"dbmine: warning: {message}", file=sys.stderr)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         # Every file is read first, so that a wrong name does not leave the work half done.
-        scripts = [_read(path) for path in arguments.files] + arguments.command
+        scripts = [(path, _read(path)) for path in arguments.files] + [("", text) for text in arguments.command]
         with connect(arguments.database, read_only=arguments.read_only) as con, _interruptible(con):
             con.execute("SET python_enable_replacements = false")
             if not scripts and sys.stdin.isatty():
                 _converse(con, arguments)
             else:
-                for script in scripts or [_read("-")]:
-                    _run(con, script, arguments)
+                for path, script in scripts or [("", _read("-"))]:
+                    _run(con, script, arguments, path)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain when it flushes at exit.
@@ -66,11 +69,13 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "--max-rows", type=int, metavar="N", help="rows a table shows (default: 40 on a terminal, else all)"
     )
     parser.add_argument("--read-only", action="store_true", help="open DATABASE without write access")
-    parser.add_argument("--version", action="version", version=f"dbmine {importlib.metadata.version('dbmine')}")
+    parser.add_argument("--version", action="version", version=f"dbmine {__version__}")
     arguments = parser.parse_intermixed_args(argv)
     paths = arguments.paths
     has_database = bool(paths) and paths[0] != "-" and not paths[0].lower().endswith(".sql")
     arguments.database, arguments.files = (paths[0], paths[1:]) if has_database else (":memory:", paths)
+    if _LOOKS_LIKE_SQL.match(arguments.database) and not os.path.exists(arguments.database):
+        parser.error("the first argument is a database file. To run it as SQL, put -c before it")
     if arguments.max_rows is not None and arguments.max_rows < 1:
         parser.error("--max-rows must be at least 1")
     return arguments
@@ -98,25 +103,42 @@ def _read(path: str) -> str:
         raise UnicodeError(f"{path} is not UTF-8 text. Save the script as UTF-8") from None
 
 
-def _run(con: duckdb.DuckDBPyConnection, script: str, arguments: argparse.Namespace) -> None:
-    for statement in con.extract_statements(script):
-        result = con.sql(statement)
-        if result is None or (statement.type.name != "SELECT" and result.columns in (["Count"], ["Success"])):
-            continue
-        if arguments.format == "csv":
-            printing.print_csv(result)
-        elif arguments.format == "json":
-            printing.print_json(result)
-        elif statement.type.name == "EXPLAIN":
-            print(*(row[-1] for row in result.fetchall()), sep="\n")
-        else:
-            printing.print_table(result, arguments.max_rows)
+def _run(con: duckdb.DuckDBPyConnection, script: str, arguments: argparse.Namespace, path: str = "") -> None:
+    place, position = path, 0
+    try:
+        for statement in con.extract_statements(script):
+            position = max(script.find(statement.query.strip(), position), position)
+            place = f"{path}, line {script.count(chr(10), 0, position) + 1}"
+            _show(statement, con.sql(statement), arguments)
+    except _FAILURES as error:
+        if path:
+            error.add_note(place)
+        raise
+
+
+def _show(statement: duckdb.Statement, result: duckdb.DuckDBPyRelation | None, arguments: argparse.Namespace) -> None:
+    if result is None or _only_reports(statement, result):
+        return
+    if arguments.format == "csv":
+        printing.print_csv(result)
+    elif arguments.format == "json":
+        printing.print_json(result)
+    elif statement.type.name == "EXPLAIN":
+        print(*(row[-1] for row in result.fetchall()), sep="\n")
+    else:
+        printing.print_table(result, arguments.max_rows)
+
+
+def _only_reports(statement: duckdb.Statement, result: duckdb.DuckDBPyRelation) -> bool:
+    """Whether the result is DuckDB's report on a command, and not rows that the user asked for."""
+    asks_for_rows = statement.type.name in ("SELECT", "EXECUTE") or "RETURNING" in statement.query.upper().split()
+    return not asks_for_rows and result.columns in (["Count"], ["Success"])
 
 
 def _converse(con: duckdb.DuckDBPyConnection, arguments: argparse.Namespace) -> None:
     with contextlib.suppress(ImportError):
         import readline  # noqa: F401  (gives input() editing and history)
-    print("End each statement with ; and leave with Ctrl-D. FROM dbmine_functions(); lists the functions.")
+    print("End each statement with ; and leave with Ctrl-D. SELECT name FROM dbmine_functions(); lists the functions.")
     for script in _typed_statements():
         try:
             _run(con, script, arguments)
@@ -135,8 +157,12 @@ def _typed_statements() -> Iterator[str]:
         except EOFError:
             print()
             return
-        if lines and lines[-1].rstrip().endswith(";"):
-            yield "\n".join(lines)
+        text = "\n".join(lines)
+        if text.strip(" .;").lower() in ("exit", "quit"):
+            return
+        starts = [start for start, kind in duckdb.tokenize(text) if kind.name != "comment"]
+        if not starts or text.rstrip().endswith(";") or text[starts[-1] :].startswith(";"):
+            yield text
             lines = []
 
 
@@ -145,5 +171,5 @@ def _report(error: BaseException) -> int:
     if isinstance(error, KeyboardInterrupt) or _INTERRUPTION.search(message):
         print("dbmine: interrupted", file=sys.stderr)
         return _INTERRUPTED
-    print(f"dbmine: {message}", file=sys.stderr)
+    print("dbmine", *getattr(error, "__notes__", ()), message, sep=": ", file=sys.stderr)
     return 1

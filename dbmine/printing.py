@@ -1,5 +1,6 @@
 """A relation on standard output: as a table, as CSV or as JSON."""
 
+import itertools
 import re
 import shutil
 import sys
@@ -9,14 +10,13 @@ from collections.abc import Iterator
 import duckdb
 from duckdb import DuckDBPyRelation
 
+from dbmine.engine.source import FLOATS, NULL_TYPE, Column
 from dbmine.engine.sqltext import literal, render
 
 _TERMINAL_ROWS = 40
 _BATCH_ROWS = 1 << 16
 _STRING_OR_NON_FINITE = re.compile(r'("(?:[^"\\]|\\.)*")|-?Infinity|NaN')
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_RIGHT_ALIGNED = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\)")
-_NARROWEST = 12
 
 
 def print_csv(relation: DuckDBPyRelation) -> None:
@@ -50,29 +50,30 @@ def print_json(relation: DuckDBPyRelation) -> None:
 
 
 def print_table(relation: DuckDBPyRelation, max_rows: int | None) -> None:
-    """Every column, with doubles rounded to six digits. On a terminal, long text is cut to fit."""
+    """Doubles are rounded to six digits. A terminal gets as many columns as fit, with long text cut."""
     on_terminal = sys.stdout.isatty()
     max_rows = max_rows or (_TERMINAL_ROWS if on_terminal else sys.maxsize)
     types = [str(kind) for kind in relation.types]
-    cells = [
-        f"coalesce({_rounded(column) if kind in ('FLOAT', 'DOUBLE') else f'{column}::VARCHAR'}, 'NULL')"
-        for column, kind in zip(_positions(relation), types, strict=True)
-    ]
+    cells = ", ".join(f"coalesce({_cell(*column)}, 'NULL')" for column in zip(_positions(relation), types, strict=True))
     rows: list[list[str]] = [relation.columns]
     total = 0
-    for batch in relation.project(f"[{', '.join(cells)}]").to_arrow_reader(_BATCH_ROWS):
+    for batch in relation.project(f"[{cells}]").to_arrow_reader(_BATCH_ROWS):
         rows += batch.column(0).slice(0, max(min(max_rows - total, len(batch)), 0)).to_pylist()
         total += len(batch)
     rows = [[_CONTROL.sub(lambda match: repr(match[0])[1:-1], cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    numeric = [_RIGHT_ALIGNED.fullmatch(kind) is not None for kind in types]
     if on_terminal:
-        _narrow(widths, numeric, shutil.get_terminal_size().columns)
+        widths = _fitting(widths, shutil.get_terminal_size().columns)
+    numeric = [Column("", kind).is_number and kind != NULL_TYPE for kind in types]
     rows.insert(1, ["-" * width for width in widths])
     for row in rows:
         print("  ".join(map(_fit, row, widths, numeric)).rstrip())
-    shown = f", {max_rows:,} shown; see --max-rows" if total > max_rows else ""
-    print(f"({total:,} row{'s' * (total != 1)}{shown})\n")
+    notes = [f"{total:,} row{'s' * (total != 1)}"]
+    if total > max_rows:
+        notes.append(f"{max_rows:,} shown, see --max-rows")
+    if len(widths) < len(types):
+        notes.append(f"no room for {', '.join(rows[0][len(widths) :])}")
+    print(f"({'; '.join(notes)})\n")
 
 
 def _positions(relation: DuckDBPyRelation) -> list[str]:
@@ -95,22 +96,23 @@ def _texts(relation: DuckDBPyRelation, expression: str) -> Iterator[list[str]]:
             yield batch.column(0).to_pylist()
 
 
-def _rounded(column: str) -> str:
-    return (
-        f"CASE WHEN abs({column}) BETWEEN 1e5 AND 1e15 THEN printf('%.1f', {column}) ELSE printf('%.6g', {column}) END"
-    )
+def _cell(column: str, kind: str) -> str:
+    if kind in FLOATS:
+        return f"printf(CASE WHEN abs({column}) BETWEEN 1e5 AND 1e15 THEN '%.1f' ELSE '%.6g' END, {column})"
+    if kind == "VARCHAR[]":
+        # A cast would quote and escape the texts.
+        return f"'[' || array_to_string([coalesce(text, 'NULL') FOR text IN {column}], ', ') || ']'"
+    return f"{column}::VARCHAR"
 
 
-def _narrow(widths: list[int], numeric: list[bool], available: int) -> None:
-    """Shrink the widest text columns until the table fits, or they are all narrow."""
-    texts = [position for position, is_number in enumerate(numeric) if not is_number]
-    for position in texts:
-        widths[position] = min(widths[position], available)
-    while texts and sum(widths) + 2 * (len(widths) - 1) > available:
-        widest = max(texts, key=widths.__getitem__)
-        if widths[widest] <= _NARROWEST:
-            return
-        widths[widest] -= 1
+def _fitting(widths: list[int], available: int) -> list[int]:
+    """The widths of the leading columns that fit, once the widest are cut, though to no less than a third."""
+    for most in range(available, available // 3 - 1, -1):
+        cut = [min(width, most) for width in widths]
+        if sum(cut) + 2 * (len(cut) - 1) <= available:
+            break
+    ends = itertools.accumulate(width + 2 for width in cut)
+    return [width for width, end in zip(cut, ends, strict=True) if end - 2 <= available]
 
 
 def _width(text: str) -> int:

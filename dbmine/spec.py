@@ -34,7 +34,7 @@ _NOUNS: dict[object, str] = {
     str: "a column name",
     Table: "the name of a table",
     list[str]: "a list of column names",
-    list[Id]: "a list of values",
+    list[Id]: "a list of values, none of them NULL",
 }
 _BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 _REFUSED = object()
@@ -81,6 +81,12 @@ class Parameter:
         bounds = " and ".join(f"{_BOUNDS[name]} {bound:_}" for name, bound in self.param.bounds.items())
         return ", or ".join(nouns) + (f", {bounds}" if bounds else "")
 
+    def column_names(self, value: Any) -> list[str]:
+        """The columns that a checked value names."""
+        if list[str] in self.kinds:
+            return list(value or ())
+        return [value] if str in self.kinds and isinstance(value, str) else []
+
     def check(self, value: object) -> Any:
         """The value as plain data of the declared type, or an error that says what is expected."""
         if value is None and self.nullable:
@@ -93,7 +99,16 @@ class Parameter:
                 getattr(operator, name)(converted, bound) for name, bound in self.param.bounds.items()
             ):
                 return converted
-        raise DbmineError(f"{self.name} must be {self.expectation}, not {literal(value)}")
+        raise DbmineError(f"{self.name} must be {self.expectation}, not {literal(value)}{self._hint(value)}")
+
+    def _hint(self, value: object) -> str:
+        if isinstance(value, bool):
+            # `name = value` is a comparison, whose result lands on the next parameter.
+            return ". Name options with :=, and not ="
+        is_share = 1 in (self.param.le, self.param.lt)
+        if is_share and isinstance(value, int | float | Decimal) and 1 < value <= 100:
+            return f". For {value}%, write {value / 100}"
+        return ". Leave out the quotes" if isinstance(value, str) and {int, float, bool} >= set(self.kinds) else ""
 
 
 def _convert(value: Any, kind: Any) -> Any:
@@ -104,9 +119,7 @@ def _convert(value: Any, kind: Any) -> Any:
         converted = [_convert(element, typing.get_args(kind)[0]) for element in values]
         return _REFUSED if _REFUSED in converted else converted
     if kind is Id:
-        if isinstance(value, bytes):
-            return "".join(f"\\x{byte:02X}" for byte in value)
-        return _REFUSED if value is None or isinstance(value, list | tuple | dict) else str(value)
+        return value if isinstance(value, str) else _REFUSED
     if kind in (str, Table):
         return value if isinstance(value, str) and value else _REFUSED
     if kind is bool:

@@ -1,17 +1,27 @@
 """Each SQL function as a Python function that returns a lazy DuckDB relation."""
 
+import contextlib
+import datetime
 import inspect
 import os
+import uuid
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from decimal import Decimal
 from typing import Any
 
 import duckdb
+import numpy as np
+import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from dbmine.engine.register import register
+from dbmine.engine.source import table_sql
 from dbmine.engine.sqltext import identifier, literal
+from dbmine.frames import relation_on
 from dbmine.spec import Function
+
+_ANCHOR = "__dbmine_relation"
 
 
 def wrapper(function: type[Function]) -> Callable[..., DuckDBPyRelation]:
@@ -34,6 +44,9 @@ def wrapper(function: type[Function]) -> Callable[..., DuckDBPyRelation]:
         con = given.pop("con", None)
         arguments = {names[name].name: value for name, value in given.items()}
         tables = {p.name: arguments.pop(p.name) for p in declared if p.is_table and arguments.get(p.name) is not None}
+        for parameter in declared:
+            if str in parameter.kinds and not isinstance(arguments.get(parameter.name), str | bool | None):
+                raise TypeError(f"{function.name}(): {parameter.name} must be the name of one column of the data")
         return _relation(function.name, tables, arguments, con)
 
     call.__name__ = call.__qualname__ = function.name
@@ -50,17 +63,25 @@ def wrapper(function: type[Function]) -> Callable[..., DuckDBPyRelation]:
     return call
 
 
+def dbmine_functions(con: DuckDBPyConnection | None = None) -> DuckDBPyRelation | None:
+    """Each function's name, parameters, description and example."""
+    return register(con or duckdb.default_connection()).sql("FROM dbmine_functions()")
+
+
 def _relation(
     name: str, tables: dict[str, Any], arguments: dict[str, Any], con: DuckDBPyConnection | None
 ) -> DuckDBPyRelation:
-    if con is None and any(isinstance(table, DuckDBPyRelation) for table in tables.values()):
-        try:
+    arguments = {key: _plain(name, key, value) for key, value in arguments.items()}
+    tables = {key: os.fspath(table) if isinstance(table, os.PathLike) else table for key, table in tables.items()}
+    kinds = {DuckDBPyRelation if isinstance(table, DuckDBPyRelation) else type(table) for table in tables.values()}
+    if con is None and kinds - {str} == {DuckDBPyRelation}:
+        # A relation does not tell its connection, but can run a query there, if that has the functions.
+        with contextlib.suppress(duckdb.CatalogException):
             return _bind(name, tables, arguments, None)
-        except (duckdb.CatalogException, _NeedsConnection):
-            # A relation does not tell its connection, so one that lacks the functions is streamed to ours.
-            con = duckdb.default_connection()
-            tables = {key: _streamed(t, con) if isinstance(t, DuckDBPyRelation) else t for key, t in tables.items()}
     con = con or duckdb.default_connection()
+    tables = {
+        key: table if isinstance(table, str) else relation_on(con, table, name, key) for key, table in tables.items()
+    }
     try:
         return _bind(name, tables, arguments, con)
     except duckdb.CatalogException as error:
@@ -69,72 +90,39 @@ def _relation(
     return _bind(name, tables, arguments, register(con))
 
 
-class _NeedsConnection(Exception):
-    """A data frame can only be read through a connection, and none is known."""
-
-
 def _bind(
-    name: str, tables: dict[str, Any], arguments: dict[str, Any], con: DuckDBPyConnection | None
+    name: str, tables: dict[str, str | DuckDBPyRelation], arguments: dict[str, Any], con: DuckDBPyConnection | None
 ) -> DuckDBPyRelation:
-    values = {key: _plain(value) for key, value in arguments.items()}
-    relations = {}
-    for key, table in tables.items():
-        if isinstance(table, str | os.PathLike):
-            values[key] = os.fspath(table)
-        else:
-            values[key] = f"__dbmine_{key}"
-            relations[values[key]] = _as_relation(name, key, table, con)
-    sql = f"FROM {name}({', '.join(f'{identifier(key)} := {literal(value)}' for key, value in values.items())})"
-    if not relations:
-        assert con is not None
-        return con.sql(sql)
-    (first_name, first), *others = relations.items()
-    if others:
-        sql = "WITH " + ", ".join(f"{alias} AS ({other.sql_query()})" for alias, other in others) + sql
-    result = first.query(first_name, sql)
+    relations = [table for table in tables.values() if isinstance(table, DuckDBPyRelation)]
+
+    def query(table: str | DuckDBPyRelation) -> str:
+        if isinstance(table, str):
+            return f"FROM {table_sql(table)}"
+        return f"FROM {_ANCHOR}" if table is relations[0] else table.sql_query()
+
+    # Without a CTE between them, DuckDB takes a call that reads another call of its function for a recursion.
+    ctes = ", ".join(f"__dbmine_{key} AS NOT MATERIALIZED ({query(table)})" for key, table in tables.items())
+    values = arguments | {key: f"__dbmine_{key}" for key in tables}
+    sql = f"WITH {ctes} FROM {name}({', '.join(f'{identifier(k)} := {literal(v)}' for k, v in values.items())})"
+    result = relations[0].query(_ANCHOR, sql) if relations else (con or duckdb.default_connection()).sql(sql)
     assert result is not None
     # The text of the other relations names data that lives only as long as they do.
-    weakref.finalize(result, others.clear)
+    weakref.finalize(result, relations.clear)
     return result
 
 
-def _as_relation(name: str, key: str, table: Any, con: DuckDBPyConnection | None) -> DuckDBPyRelation:
-    if isinstance(table, DuckDBPyRelation):
-        return table
-    if con is None:
-        raise _NeedsConnection
-    package = {kind.__module__.partition(".")[0] for kind in type(table).__mro__}
-    if "pandas" in package and hasattr(table, "columns"):
-        return con.from_df(table)
-    if package & {"polars", "pyarrow"} or hasattr(table, "__arrow_c_stream__"):
-        return con.from_arrow(table)
-    raise TypeError(
-        f"{name}(): {key} must be a name, a path, a relation, or a pandas, Polars or Arrow table, "
-        f"not {type(table).__name__}"
-    )
-
-
-class _Stream:
-    """A relation as a plain Arrow source, which any connection can read."""
-
-    def __init__(self, relation: DuckDBPyRelation) -> None:
-        self._relation = relation
-
-    def __arrow_c_schema__(self) -> Any:
-        return self._relation.limit(0).to_arrow_table().schema.__arrow_c_schema__()
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
-        return self._relation.__arrow_c_stream__(requested_schema)
-
-
-def _streamed(relation: DuckDBPyRelation, con: DuckDBPyConnection) -> DuckDBPyRelation:
-    # Arrow has no UUID, ENUM or HUGEINT of DuckDB's kind, so each column is cast back.
-    columns = zip(relation.columns, relation.types, strict=True)
-    casts = [duckdb.SQLExpression(identifier(name)).cast(kind).alias(name) for name, kind in columns]
-    return con.from_arrow(_Stream(relation)).select(*casts)
-
-
-def _plain(value: Any) -> Any:
-    """NumPy and pandas values, and sets, as the built-in values that `literal` can spell."""
-    value = value.tolist() if hasattr(value, "tolist") else value
-    return [_plain(element) for element in value] if isinstance(value, list | tuple | set | frozenset) else value
+def _plain(name: str, key: str, value: Any) -> Any:
+    """A NumPy, pandas or other Python value as the built-in one that `literal` can spell."""
+    if value is None or isinstance(value, str | bytes | bool | int | float | Decimal):
+        return value
+    if isinstance(value, Mapping):
+        return {field: _plain(name, key, element) for field, element in value.items()}
+    if isinstance(value, Iterable):
+        return [_plain(name, key, element) for element in value]
+    if isinstance(value, datetime.timedelta):
+        return f"{value.days} days {value.seconds * 1_000_000 + value.microseconds} microseconds"
+    if isinstance(value, datetime.date | datetime.time | uuid.UUID | np.datetime64):
+        return str(value)
+    if isinstance(value, np.generic | pa.Scalar):
+        return _plain(name, key, value.item() if isinstance(value, np.generic) else value.as_py())
+    raise TypeError(f"{name}(): {key} cannot be a {type(value).__name__}")

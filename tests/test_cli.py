@@ -33,7 +33,7 @@ def test_a_table_shows_every_column_and_row_when_piped(shell):
     assert shell("-c", "FROM range(20000)", "--max-rows", 2).splitlines()[2:5] == [
         "    0",
         "    1",
-        "(20,000 rows, 2 shown; see --max-rows)",
+        "(20,000 rows; 2 shown, see --max-rows)",
     ]
 
 
@@ -42,7 +42,9 @@ def test_a_table_fits_a_terminal(shell, monkeypatch):
     monkeypatch.setenv("COLUMNS", "30")
     lines = shell("-c", "SELECT repeat('商', 50) AS text, range AS n FROM range(100)").splitlines()
     assert lines[2] == "商" * 12 + "…    0"
-    assert lines[-2] == "(100 rows, 40 shown; see --max-rows)"
+    assert lines[-2] == "(100 rows; 40 shown, see --max-rows)"
+    lines = shell("-c", "SELECT ['it''s', NULL] AS a, 123456789 AS b, 123456789 AS c, 1 AS d").splitlines()
+    assert lines[2:4] == ["[it's, NU…  123456789", "(1 row; no room for c, d)"]
 
 
 def test_csv(shell):
@@ -80,6 +82,25 @@ def test_a_database_and_scripts(shell, tmp_path):
     assert "read-only" in shell(tmp_path / "shop.db", "-c", "DROP TABLE sales", "--read-only", status=1)
 
 
+def test_commands_are_silent_but_rows_called_count_are_not(shell):
+    script = """CREATE TABLE t(x INT); INSERT INTO t VALUES (1); INSERT INTO t VALUES (2) RETURNING x AS "Count";
+        PREPARE p AS SELECT 5 AS "Count"; EXECUTE p"""
+    assert shell("--format", "csv", "-c", script) == "Count\n2\nCount\n5\n"
+
+
+def test_an_error_in_a_script_says_where(shell, tmp_path):
+    (tmp_path / "job.sql").write_text("SET threads = 1;\n\nFROM nowhere;")
+    assert shell(tmp_path / "job.sql", status=1).startswith(f"dbmine: {tmp_path / 'job.sql'}, line 3: Catalog Error")
+
+
+def test_a_query_is_not_taken_for_a_database(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit):
+        main(["FROM range(3)"])
+    assert "put -c before it" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_missing_script_stops_everything_before_it_starts(shell, tmp_path):
     assert "absent.sql" in shell(tmp_path / "shop.db", "-c", SALES, tmp_path / "absent.sql", status=1)
     assert not list(tmp_path.iterdir())
@@ -90,7 +111,7 @@ def test_a_missing_script_stops_everything_before_it_starts(shell, tmp_path):
     ("call", "message"),
     [
         ("min_support := 7", "dbmine: fpgrowth: min_support must be a number"),
-        ("max_results := 1", "dbmine: fpgrowth: there are more than 1 itemsets"),
+        ("max_results := 1", "dbmine: fpgrowth: for sets in at least 2 of 2 baskets, the number of itemsets"),
     ],
 )
 def test_an_error_is_one_line(shell, form, call, message):
@@ -110,10 +131,11 @@ def test_standard_input_and_a_reader_that_stops():
 
 
 def test_the_prompt_goes_on_after_an_error(capsys, monkeypatch):
-    typed = io.StringIO("FROM nowhere;\nSELECT 6 *\n7 AS answer;\n")
+    typed = io.StringIO("FROM nowhere;\nSELECT 6 *\n7 AS answer; -- note\nexit\nFROM never;\n")
     typed.isatty = lambda: True
     monkeypatch.setattr(sys, "stdin", typed)
     assert main(["--format", "json"]) == 0
     out, err = capsys.readouterr()
     assert '{"answer":42}' in out
     assert "nowhere" in err
+    assert "never" not in err

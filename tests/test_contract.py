@@ -122,6 +122,13 @@ class TestSource:
         subject.con.execute("CREATE TABLE empty AS FROM sample LIMIT 0")
         assert subject.rows("empty") == subject.rows("empty", group_by="['store']") == []
 
+    def test_columns_of_the_null_type(self, subject):
+        subject.con.execute("CREATE VIEW blank AS SELECT NULL AS note, * FROM sample")
+        subject.assert_same(subject.rows("blank"))
+        subject.assert_same([row[1:] for row in subject.rows("blank", group_by="'note'")])
+        nothing = pl.DataFrame({column: [] for column in subject.sample.columns.values()})
+        assert getattr(dbmine, subject.name)(nothing, **subject.python_arguments()).fetchall() == []
+
     def test_a_source_that_varies_within_the_query_is_refused(self, subject):
         with refused("group_by"):
             rows(
@@ -268,7 +275,7 @@ def test_settings_do_not_matter(subject, setting):
 
 
 def invalid_values(parameter):
-    yield "{a: 1}"
+    yield "[NULL]"
     if not parameter.nullable:
         yield "NULL"
     if parameter.kinds[0] in (int, float):

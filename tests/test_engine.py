@@ -130,12 +130,55 @@ class TestWrappers:
         )
         assert [row[:4] for row in found.fetchall()] == [(["x"], ["y"], 2, 1.0)]
 
+    @pytest.mark.parametrize("gather", [list, set, frozenset, pd.Series.unique])
+    def test_pandas_baskets_in_any_container(self, gather):
+        carts = pd.DataFrame({"item": [gather(pd.Series(["b", "a"])), None, gather(pd.Series(["a", "b", "c"]))]})
+        assert dbmine.fpgrowth(carts, basket=None, kind="closed").fetchall() == [(["a", "b"], 2, 2 / 3)]
+        assert type(carts["item"][0]) is type(gather(pd.Series(["a"])))
+
+    def test_integer_ids_that_pandas_made_floats(self):
+        found = dbmine.pagerank(pd.DataFrame({"src": [1, 2, 3], "dst": [2, 1, None]})).order("node")
+        assert (found.types[0], found.fetchall()) == ("BIGINT", [(1, 0.5), (2, 0.5)])
+        with refused('whole numbers, but column "dst" holds 1.5'):
+            dbmine.pagerank(pd.DataFrame({"src": [1], "dst": [1.5]})).fetchall()
+
+    def test_calls_nest(self, con):
+        inner = dbmine.pagerank(pd.DataFrame({"src": [1], "dst": [2]}), con=con)
+        assert len(dbmine.pagerank(inner.select("node AS src, node + 1 AS dst")).fetchall()) == 3
+
+    def test_tables_of_several_connections_and_kinds(self, con):
+        other = duckdb.connect()
+        for links in (con.sql("SELECT 1 AS src, 2 AS dst"), other.sql("SELECT 1 AS src, 2 AS dst")):
+            for nodes in (con.sql("SELECT 3"), other.sql("SELECT 3"), pd.DataFrame({"id": [3]})):
+                for chosen in (None, con):
+                    assert len(dbmine.pagerank(links, nodes=nodes, con=chosen).fetchall()) == 3
+
+    def test_a_collation_is_not_lost_between_connections(self):
+        other = duckdb.connect()
+        links = other.sql("SELECT 'a' COLLATE NOCASE AS src, 'A' AS dst")
+        with pytest.raises(TypeError, match=r"collation.*con="):
+            dbmine.pagerank(links)
+        assert dbmine.pagerank(links, con=other).fetchall() == [("A", 1.0)]
+
+    @pytest.mark.parametrize(
+        ("nodes", "given"),
+        [
+            ([1, 2], {2: "x"}.keys()),
+            ([1, 2], range(2, 3)),
+            (pd.to_datetime(["2020-01-01", "2020-01-02"]), pd.to_datetime(["2020-01-02"]).as_unit("ns").to_numpy()),
+            (pd.to_timedelta(["1h", "49h"]), pd.to_timedelta(["49h"])),
+        ],
+    )
+    def test_ids_come_from_any_iterable(self, nodes, given):
+        links = pd.DataFrame({"src": nodes[:1], "dst": nodes[1:]})
+        assert dbmine.pagerank(links, personalize=given).order("node").select("rank").fetchall() == [(0.0,), (1.0,)]
+
     def test_mistakes(self):
         with pytest.raises(TypeError, match=r"fpgrowth\(\) .*'min_suport'"):
             dbmine.fpgrowth("sales", min_suport=0.1)
         with pytest.raises(TypeError, match="must be a name, a path, a relation"):
             dbmine.fpgrowth(17)
-        with refused("fpgrowth: min_support must be a number, at least 0 and at most 1, not 5"):
+        with refused("fpgrowth: min_support must be a number, at least 0 and at most 1, not 5. For 5%, write 0.05"):
             dbmine.fpgrowth("sales", min_support=5)
 
 
@@ -201,6 +244,18 @@ class TestJobsEnd:
         assert len(registry._entries) <= 1
         assert value(con.execute(SALES), COUNT) == 7
         assert eventually(no_work_is_left)
+
+    def test_after_an_error_in_the_source_of_a_cursor_that_is_closed(self, con):
+        with con.cursor() as cursor, refused("Could not convert"):
+            rows(
+                cursor,
+                """WITH broken AS (SELECT range AS basket, (CASE WHEN range < 9000 THEN '1' ELSE 'x' END)::INT AS item
+                FROM range(10000)) FROM dbmine.fpgrowth(broken)""",
+            )
+        assert value(con.execute(SALES), COUNT) == 7
+        for _ in range(registry._TICKS_AFTER_CALLER + 1):
+            registry._tick()
+        assert not registry._entries
 
     def test_a_thousand_calls_leak_nothing(self, con):
         con.execute(

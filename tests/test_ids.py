@@ -85,3 +85,42 @@ def test_a_type_that_text_cannot_carry_is_refused(con):
     con.execute("CREATE TABLE sales AS SELECT 1 AS basket, 1::UNION(n INTEGER, s VARCHAR) AS item")
     with refused("fpgrowth: column 'item' is of type UNION.*Cast it"):
         rows(con, SINGLES)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "other"),
+    [
+        ("INTERVAL 1 DAY", "INTERVAL 2 DAY"),
+        ("'2020-01-01 00:00:00.000000001'::TIMESTAMP_NS", "'2020-01-01'::TIMESTAMP_NS"),
+        ("TIMESTAMPTZ '2020-01-01 00:00:00+05'", "TIMESTAMPTZ '2020-01-01 00:00:00+00'"),
+        ("{a: 'x, y'}", "{a: 'x'}"),
+        ("from_hex('00ff')", "from_hex('00')"),
+        ("0.1::FLOAT", "0.2::FLOAT"),
+        ("1.30", "1.20"),
+        ("'[a]'", "'a'"),
+    ],
+)
+def test_an_id_given_as_an_argument_finds_itself(con, wanted, other):
+    con.execute(f"CREATE TABLE links AS SELECT {other} AS src, {wanted} AS dst")
+    for argument in (wanted, f"[{wanted}]"):
+        assert rows(con, f"SELECT node = {wanted} FROM pagerank(links, personalize := {argument}) WHERE rank = 1") == [
+            (True,)
+        ]
+
+
+@pytest.mark.parametrize(("held", "given"), [("1.3", "1.26"), ("DATE '2020-01-01'", "TIMESTAMP '2020-01-01 10:00'")])
+def test_an_argument_is_not_rounded_into_another_id(con, held, given):
+    con.execute(f"CREATE TABLE links AS SELECT {held} AS src, {held} AS dst")
+    with refused("pagerank: personalize holds .* Give values of that column"):
+        rows(con, f"FROM pagerank(links, personalize := [{given}])")
+
+
+@pytest.mark.parametrize("columns", ["src TEXT COLLATE NOCASE, dst TEXT", "src TEXT, dst TEXT COLLATE NOCASE"])
+def test_a_collation_on_either_end_holds_and_spellings_come_from_the_data(con, columns):
+    con.execute(f"CREATE TABLE links({columns}); INSERT INTO links VALUES ('a', 'b'), ('B', 'c')")
+    assert rows(con, "SELECT node FROM pagerank(links, personalize := 'A') ORDER BY 1") == [("a",), ("B",), ("c",)]
+
+
+def test_lists_ascend_whatever_the_default_order(con):
+    con.execute("SET default_order = 'DESC'; CREATE TABLE carts AS SELECT ['b', 'c', 'a'] AS item FROM range(2)")
+    assert rows(con, "SELECT items FROM fpgrowth(carts, basket := NULL, kind := 'closed')") == [(["a", "b", "c"],)]

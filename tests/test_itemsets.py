@@ -68,6 +68,22 @@ def test_closed_and_maximal_sets_are_found_without_listing_their_subsets(con, ki
     assert mine(con, "fpgrowth", f"kind := '{kind}'") == expected
 
 
+def test_very_long_baskets_are_mined_or_refused_without_quadratic_work(con):
+    con.execute("CREATE TABLE sales AS FROM range(2) b(basket), range(300000) i(item)")
+    assert rows(con, "SELECT len(items) FROM fpgrowth(sales, kind := 'closed')") == [(300_000,)]
+    for function in ("fpgrowth", "association_rules"):
+        with refused("max_results"):
+            rows(con, f"FROM {function}(sales)")
+
+
+def test_one_failing_group_among_thousands(con):
+    con.execute("""CREATE TABLE sales AS SELECT store, 1 AS basket, unnest(range(if(store = 2345, 20, 1))) AS item
+        FROM range(5000) s(store)""")
+    call = "fpgrowth(sales, group_by := 'store', min_count := 1, max_results := 5000, on_group_error := 'skip')"
+    with pytest.warns(dbmine.DbmineWarning, match="store = 2345"):
+        assert value(con, f"SELECT count(DISTINCT store) FROM {call}") == 4999
+
+
 def test_a_long_maximal_set_is_found_without_listing_the_closed_sets_within_it(con):
     everything = list(range(60))
     brute.load(con, [everything] * 5 + [[item for item in everything if item != gap] for gap in everything])
@@ -102,7 +118,7 @@ class TestHardCases:
 
     def test_an_explosion_is_refused(self, con, miner):
         brute.load(con, [range(28)])
-        with refused(f"{miner}: .*max_results.*min_support"):
+        with refused(f"{miner}: .*at least 1 of 1 baskets.*Raise min_support.*max_results"):
             mine(con, miner, "min_count := 1")
         assert len(mine(con, miner, "min_count := 1, max_size := 2")) == 406
 
@@ -177,7 +193,7 @@ class TestGroupsPastTheLimit:
     def test_it_can_be_skipped_with_a_warning_each_time(self, con, function):
         call = f"{function}(sales, group_by := ['store'], min_count := 1, max_results := 50, on_group_error := 'skip')"
         for _ in range(2):
-            with pytest.warns(dbmine.SkippedGroupsWarning, match="store = 'huge'"):
+            with pytest.warns(dbmine.DbmineWarning, match="store = 'huge'"):
                 assert rows(con, f"SELECT DISTINCT store FROM {call} ORDER BY 1") == [("east",), (None,)]
 
     def test_the_total_is_limited_too(self, con, function):

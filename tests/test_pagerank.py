@@ -217,7 +217,7 @@ class TestErrors:
         load(con, f"('a', 1, 1, 1), {edges}, ('z', 1, 1, 1)", "g, src, dst, weight")
         with refused("pagerank: in the group g = 'bad'"):
             rows(con, f"FROM pagerank(links, {options} group_by := ['g'])")
-        with pytest.warns(dbmine.SkippedGroupsWarning, match="g = 'bad'"):
+        with pytest.warns(dbmine.DbmineWarning, match="g = 'bad'"):
             found = rows(con, f"FROM pagerank(links, {options} group_by := ['g'], on_group_error := 'skip') ORDER BY g")
         assert found == [("a", 1, 1.0), ("z", 1, 1.0)]
 

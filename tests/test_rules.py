@@ -19,6 +19,7 @@ def by_sides(found):
     return rules
 
 
+@pytest.mark.filterwarnings("ignore::dbmine.DbmineWarning")
 def test_rules_measures_and_filters_agree_with_brute_force(con):
     seen = 0
     for seed in range(150):
@@ -60,6 +61,12 @@ def test_filters_take_items_of_the_columns_type_and_hold_in_each_group(con):
         ORDER BY 1""",
     )
     assert found == [(store, "[2020-01-01]", "[2020-01-03]") for store in (0, 1)]
+
+
+def test_a_mistyped_item_gives_no_rules_and_a_warning(con):
+    brute.load(con, [["milk", "tea"]] * 2)
+    with pytest.warns(dbmine.DbmineWarning, match="association_rules: consequent_in lists 'mlk'"):
+        assert rows(con, "FROM association_rules(sales, consequent_in := ['mlk'])") == []
 
 
 def test_a_fraction_is_not_rounded_into_an_item(con):

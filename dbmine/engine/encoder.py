@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
 from dbmine.kernels import ids as kernels
-from dbmine.kernels.jit import Bytes, Int32s, Int64s
-from dbmine.kernels.keytable import KeyTable
+from dbmine.kernels.jit import Bools, Bytes, Int32s, Int64s
+from dbmine.kernels.keytable import NO_NULLS, KeyTable
 
 MAX_IDS = 1 << 30
 # Small integers index an array directly, as long as it stays about as small as the rows.
@@ -22,7 +22,6 @@ _ROWS_PER_GAPPED_SLOT = 4
 _DIRECT_SLOTS = 1 << 16
 _CACHED_TEXTS = 1 << 16
 _SIGN = np.int64(-(1 << 63))
-_NO_NULLS = np.zeros(0, np.bool_)
 
 
 class KeyEncoder:
@@ -37,7 +36,7 @@ class KeyEncoder:
     def is_hashing(self) -> bool:
         return self._table is not None
 
-    def add(self, keys: NDArray[Any], nulls: NDArray[np.bool_] = _NO_NULLS) -> Int32s:
+    def add(self, keys: NDArray[Any], nulls: Bools = NO_NULLS) -> Int32s:
         # Seen as unsigned, a negative key is a large one.
         if self._table is None and (largest := int(keys.view(f"u{keys.itemsize}").max(initial=0))) < MAX_IDS:
             self._largest = max(self._largest, largest)
@@ -55,11 +54,9 @@ class KeyEncoder:
         if self._table is None and gaps and self._largest < _DIRECT_SLOTS + rows // _ROWS_PER_GAPPED_SLOT:
             keys = np.arange(self._largest + 1)
         elif self._table is None and self._largest < _DIRECT_SLOTS + _DIRECT_SLOTS_PER_ROW * rows:
-            present = np.zeros(self._largest + 2, np.bool_)
-            threads.map(lambda codes: kernels.mark(codes, present), self.blocks)
-            keys = np.flatnonzero(present[:-1])
-            if len(keys) <= self._largest:
-                recode(self.blocks, np.cumsum(present[:-1], dtype=np.int32) - np.int32(1), threads)
+            occurs = present(self.blocks, self._largest + 1, threads)
+            keys = np.flatnonzero(occurs)
+            close_gaps(self.blocks, occurs, threads)
         else:
             keys = self._hashed().keys
             self._table = None
@@ -153,14 +150,20 @@ class TextEncoder:
         """The texts seen so far, by provisional code."""
         return pa.LargeStringArray.from_buffers(len(self._table), *map(pa.py_buffer, (self._offsets, self._bytes)))
 
-    def finish(self, ranks: Int64s | None = None) -> pa.Array:
-        """The distinct texts by final code. Texts of equal rank share a code, and the least stands for them all."""
+    def finish(self, ranks: Int64s | None = None, given: Sequence[Int32s] = ()) -> pa.Array:
+        """The distinct texts by final code.
+
+        Texts of equal rank share a code. The least stands for them all, but not one that only `given` blocks hold.
+        """
         texts = self.distinct()
         if ranks is None:
             order = _text_order(texts) if self._ordered else np.argsort(self._table.keys)
             final = inverse(order)
         else:
             order = _text_order(texts)
+            if given:
+                read = [block for block in self._blocks if not any(block is other for other in given)]
+                order = order[np.argsort(~present(read, len(texts), self._threads)[order], kind="stable")]
             order = order[np.unique(ranks[order], return_index=True)[1]]
             final = ranks.astype(np.int32)
         recode(self._blocks, final, self._threads)
@@ -195,6 +198,19 @@ def recode(blocks: Sequence[Int32s], mapping: Int32s, threads: Threads) -> None:
     threads.map(lambda codes: kernels.recode(codes, mapping), blocks)
 
 
+def present(blocks: Sequence[Int32s], count: int, threads: Threads) -> Bools:
+    """Which of the codes below `count` the blocks hold."""
+    marks = np.zeros(count + 1, np.bool_)
+    threads.map(lambda codes: kernels.mark(codes, marks), blocks)
+    return marks[:-1]
+
+
+def close_gaps(blocks: Sequence[Int32s], occurs: Bools, threads: Threads) -> None:
+    """Renumber the codes, in place, so that those which do not occur take no number."""
+    if not occurs.all():
+        recode(blocks, np.cumsum(occurs, dtype=np.int32) - np.int32(1), threads)
+
+
 def inverse(order: NDArray[Any]) -> Int32s:
     """Where each element went in a permutation."""
     positions = np.empty(len(order), np.int32)
@@ -202,8 +218,8 @@ def inverse(order: NDArray[Any]) -> Int32s:
     return positions
 
 
-def _nulls(array: pa.Array) -> NDArray[np.bool_]:
-    return array.is_null().to_numpy(zero_copy_only=False) if array.null_count else _NO_NULLS
+def _nulls(array: pa.Array) -> Bools:
+    return array.is_null().to_numpy(zero_copy_only=False) if array.null_count else NO_NULLS
 
 
 def _flip_negatives(bits: Int64s) -> Int64s:

@@ -18,8 +18,8 @@ _LONG_FEED = 8 * VECTOR_SIZE
 _FED = pa.table({"fed": np.ones(VECTOR_SIZE, np.int8)})
 
 
-def start(call: str, threads: int, database: str, connection: int, query: int, on_main_thread: bool) -> int:
-    return registry.add(Job(parse_call(call), threads), (database, connection), query, on_main_thread)
+def start(call: str, threads: int, database: str, connection: int, query: int, caller: int) -> int:
+    return registry.add(Job(parse_call(call), threads), (database, connection), query, caller)
 
 
 def feed(handles: pa.ChunkedArray, *columns: pa.ChunkedArray) -> pa.Table:

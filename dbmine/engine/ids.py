@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections.abc import Mapping
 
-from dbmine.engine.source import INTEGER_BITS, Column
+from dbmine.engine.source import FLOATS, INTEGER_BITS, NULL_TYPE, Column
 from dbmine.engine.sqltext import literal
 from dbmine.errors import DbmineError
 
@@ -12,6 +12,7 @@ from dbmine.errors import DbmineError
 _CARRIERS = {
     **{name: "INTEGER" if bits < 32 else "BIGINT" for name, bits in INTEGER_BITS.items() if bits < 64},
     "BOOLEAN": "INTEGER",
+    NULL_TYPE: "INTEGER",
     "UBIGINT": "UBIGINT",
     "FLOAT": "DOUBLE",
     "DOUBLE": "DOUBLE",
@@ -54,18 +55,25 @@ class Domain:
 
     def check_given(self, parameter: str, texts: list[str]) -> None:
         """Refuse ids that a cast would round into other ids, as it turns 1.6 into 2."""
-        if self.column.type in INTEGER_BITS:
-            for text in texts:
-                if not re.fullmatch(r"[+-]?\d+(\.0*)?", text):
-                    raise DbmineError(
-                        f"{parameter} holds {literal(text)}, but column {literal(self.column.name)} holds whole "
-                        "numbers. Give values of that column"
-                    )
+        kind = self.column.type
+        if self.column.is_number and kind not in (*FLOATS, NULL_TYPE):
+            places = 0 if kind in INTEGER_BITS else int(kind[kind.index(",") + 1 : -1])
+            exact = rf"[+-]?\d+(\.\d{{0,{places}}}0*)?"
+        else:
+            exact = r"[^:]*(00:00(:00(\.0*)?)?)?" if kind == "DATE" else r"(?s).*"
+        for text in texts:
+            if not re.fullmatch(exact, text):
+                raise DbmineError(
+                    f"{parameter} holds {literal(text)}, but column {literal(self.column.name)} is {kind}. "
+                    "Give values of that column"
+                )
 
 
 def common_column(columns: Mapping[str, Column]) -> Column:
-    """The first of some parameters' columns, with a type that holds the ids of them all."""
-    types = {column.type for column in columns.values()} - {'"NULL"'} or {"INTEGER"}
+    """One of some parameters' columns, a collated one if there is any, with a type that holds the ids of them all."""
+    types = {column.type for column in columns.values()} - {NULL_TYPE} or {"INTEGER"}
+    if types & INTEGER_BITS.keys():
+        types = {"BIGINT" if name in FLOATS else name for name in types}
     if len(types) == 1:
         [common] = types
     elif types <= INTEGER_BITS.keys():
@@ -77,5 +85,4 @@ def common_column(columns: Mapping[str, Column]) -> Column:
     else:
         found = ", ".join(f"{name} is {column.type}" for name, column in columns.items())
         raise DbmineError(f"the ids must be of one type, but {found}. Cast them to the same type")
-    collated = any(column.collated for column in columns.values())
-    return dataclasses.replace(next(iter(columns.values())), type=common, collated=collated)
+    return dataclasses.replace(max(columns.values(), key=lambda column: column.collated), type=common)

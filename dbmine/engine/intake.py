@@ -8,6 +8,7 @@ import pyarrow as pa
 from dbmine.engine.call import Call, Ranking
 from dbmine.engine.encoder import NumberEncoder, TextEncoder
 from dbmine.engine.ids import Domain
+from dbmine.engine.plan import Given
 from dbmine.engine.threads import Threads
 from dbmine.engine.work import Blocks, Work, joined
 
@@ -44,12 +45,14 @@ class Intake:
 
     def finish(self) -> Work:
         values = {}
+        names = [name for name, spec in self._call.inputs.items() if isinstance(spec, Given)]
+        given = [block for name in names for block in self._rows[name]["id"]]
         for name, spec in self._call.inputs.items():
             if isinstance(spec, Ranking):
                 positions, ranks = (joined(blocks, np.int64) for blocks in self._rows.pop(name).values())
                 encoder = self._encoders.pop(spec.domain)
                 assert isinstance(encoder, TextEncoder)
-                values[spec.domain] = encoder.finish(ranks[np.argsort(positions)])
+                values[spec.domain] = encoder.finish(ranks[np.argsort(positions)], given)
         while self._encoders:
             domain, encoder = self._encoders.popitem()
             values[domain] = encoder.finish()

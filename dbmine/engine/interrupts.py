@@ -25,11 +25,8 @@ class _Counting:
             raise
 
 
-def watch() -> bool:
-    """Start counting if this is the main thread, and say whether it is. Notebooks reset the handler for every cell."""
-    if threading.current_thread() is not threading.main_thread():
-        return False
+def watch() -> None:
+    """Start counting, if this is the main thread. Notebooks reset the handler for every cell."""
     handler = signal.getsignal(signal.SIGINT)
-    if callable(handler) and not isinstance(handler, _Counting):
+    if threading.current_thread() is threading.main_thread() and callable(handler) and type(handler) is not _Counting:
         signal.signal(signal.SIGINT, _Counting(handler))
-    return True

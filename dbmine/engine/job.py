@@ -48,6 +48,10 @@ class Job:
     def delivered(self) -> bool:
         return self._unread == 0
 
+    @property
+    def is_half_fed(self) -> bool:
+        return self.rows > 0 and not self._sealed
+
     def feed(self, position: int, columns: Sequence[pa.ChunkedArray], rows: int) -> None:
         with self._lock:
             if self._sealed:

@@ -23,9 +23,10 @@ class _Schemas(threading.local):
     """The schemas that this thread's binder has shown. A bind that fails leaves some, so the oldest fall out."""
 
     def __init__(self) -> None:
-        self.seen: collections.deque[tuple[int, str, list[tuple[str, str, bool]]]] = collections.deque(maxlen=256)
+        self.seen: collections.deque[tuple[int, dict[str, Any]]] = collections.deque(maxlen=256)
 
 
+_FIRST = "__dbmine_first"
 _schemas = _Schemas()
 _binds = itertools.count()
 
@@ -38,30 +39,45 @@ def plan(name: str, database: str, threads: int, given: dict[str, Any]) -> str:
         return _refusal(name, error)
     bind = next(_binds)
     tables = [parameter.name for parameter in parameters if parameter.is_table and arguments[parameter.name]]
-    probes = [render("engine/probe", bind=bind, parameter=literal(t), source=table_sql(arguments[t])) for t in tables]
+    names = [_FIRST, *(name for parameter in parameters for name in parameter.column_names(arguments[parameter.name]))]
+    folded = ", ".join(f"lower({literal(name)})" for name in names)
+    collated = render("engine/collated", column=f"COLUMNS(lambda name: lower(name) IN ({folded}))")
+    probes = [
+        render("engine/probe", bind=bind, source=table_sql(arguments[t]), first=_FIRST, collated=collated)
+        for t in tables
+    ]
     request = json.dumps([name, database, threads, arguments, tables])
     return render("engine/plan", probes=", ".join(probes), bind=bind, request=literal(request))
 
 
-def see(bind: int, parameter: str, types: dict[str, str], collated: list[bool]) -> str:
-    columns = [(*column, flag and column[1] == "VARCHAR") for column, flag in zip(types.items(), collated, strict=True)]
-    _schemas.seen.append((bind, parameter, columns))
+def see(bind: int, facts: dict[str, Any]) -> str:
+    """Called twice for each table: with its columns' types, and then with whether some have a collation."""
+    _schemas.seen.append((bind, facts))
     return "ok"
 
 
 def write(bind: int, request: str) -> str:
     name, database, threads, arguments, tables = json.loads(request)
-    shown = [entry for entry in _schemas.seen if entry[0] == bind]
-    for entry in shown:
-        _schemas.seen.remove(entry)
-    schemas = {parameter: columns for _, parameter, columns in shown}
+    shown = [facts for owner, facts in _schemas.seen if owner == bind]
+    for facts in shown:
+        _schemas.seen.remove((bind, facts))
     try:
-        if list(schemas) != tables:
+        if len(shown) != 2 * len(tables):
             raise DbmineError("this version of DuckDB did not show the source's columns. Install DuckDB 2.0")
+        schemas = dict(zip(tables, map(_columns, shown[::2], shown[1::2]), strict=True))
         call_text = json.dumps([name, arguments, schemas])
-        return query_sql(parse_call(call_text), call_text, database, threads, on_main_thread=interrupts.watch())
+        interrupts.watch()
+        return query_sql(parse_call(call_text), call_text, database, threads, caller=threading.get_ident())
     except DbmineError as error:
         return _refusal(name, error)
+
+
+def _columns(types: dict[str, str], collated: dict[str, bool]) -> list[tuple[str, str, bool]]:
+    collated = collated | {next(iter(types)): collated[_FIRST]}
+    return [
+        (name, kind.removesuffix("[]"), kind == "VARCHAR[]" and collated.get(name, False))
+        for name, kind in types.items()
+    ]
 
 
 def _refusal(name: str, error: DbmineError) -> str:

@@ -5,6 +5,7 @@ import itertools
 from dbmine.engine.call import Call, Ranking
 from dbmine.engine.ids import Domain
 from dbmine.engine.plan import Given, Input, ListOf
+from dbmine.engine.source import NULL_TYPE
 from dbmine.engine.sqltext import literal, render
 
 WAITING = -1
@@ -22,7 +23,7 @@ def column_function(sql_type: str) -> str:
     return "dbmine_column_" + sql_type.lower().replace("[]", "_list")
 
 
-def query_sql(call: Call, call_text: str, database: str, threads: int, on_main_thread: bool) -> str:
+def query_sql(call: Call, call_text: str, database: str, threads: int, caller: int) -> str:
     feeds = ",\n".join(
         render(
             "engine/feed",
@@ -40,7 +41,7 @@ def query_sql(call: Call, call_text: str, database: str, threads: int, on_main_t
         "engine/call",
         call=literal(call_text),
         database=literal(database),
-        on_main_thread=literal(on_main_thread),
+        caller=caller,
         feeds=feeds,
         counts=_counts(range(len(call.inputs))),
         columns=", ".join(itertools.starmap(_page_column, enumerate(call.output.items()))),
@@ -102,7 +103,8 @@ def _typed_output(call: Call, name: str) -> str:
 def _typed(call: Call, domain: Domain, expression: str, in_list: bool = False) -> str:
     """The expression cast to the domain's own type, or to a list of it."""
     if not domain.compared_by_sql:
-        return f"{expression}::{domain.column.type}" + "[]" * in_list
+        sql_type = domain.carrier if domain.column.type == NULL_TYPE else domain.column.type
+        return f"{expression}::{sql_type}" + "[]" * in_list
     # A type's name would lose its collation, and may hold users' text; so borrow the type from the rows.
     position, field = next(
         (position, field)

@@ -8,9 +8,9 @@ from typing import Any
 import duckdb
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
-from dbmine.engine.sqltext import literal, render
+from dbmine.engine.sqltext import identifier, literal, render
 from dbmine.engine.udfs import UDFS
-from dbmine.spec import CATALOGUE
+from dbmine.spec import CATALOGUE, Id, Parameter
 
 # Two threads that create one catalog entry at once would conflict.
 _lock = threading.Lock()
@@ -70,11 +70,16 @@ def _macros(kind: str, prefix: str, database: str) -> str:
             function=literal(name),
             database=literal(database),
             parameters=", ".join(f'"{p.name}" := {literal(p.default)}' for p in function.parameters()),
-            arguments=", ".join(f'"{p.name}": "{p.name}"' for p in function.parameters()),
+            arguments=", ".join(f'"{p.name}": {_argument(p)}' for p in function.parameters()),
         )
         for name, function in CATALOGUE.items()
     ]
     return ";\n".join([*macros, render("engine/functions", kind=kind, prefix=prefix, rows=_catalogue_rows())])
+
+
+def _argument(parameter: Parameter) -> str:
+    name = identifier(parameter.name)
+    return render("engine/ids_as_text", argument=name) if list[Id] in parameter.kinds else name
 
 
 @functools.cache

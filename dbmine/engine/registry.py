@@ -1,8 +1,9 @@
 """The jobs under way, and the sweeping of those whose query has gone.
 
 DuckDB tells a UDF nothing when its query fails, is interrupted or meets a LIMIT. So the query holds leases: Arrow
-buffers that DuckDB keeps while it waits for the job or reads its pages, and frees when it stops. A job abandoned at
-another time, as while it is fed, goes when its connection next starts a job, or after a long idle time.
+buffers that DuckDB keeps while it waits for the job or reads its pages, and frees when it stops. At other times, as
+while a job is fed, only a slow source may be keeping it idle. It goes when its connection starts another query, soon
+if the thread that called it has moved on, and otherwise after a long time.
 """
 
 import dataclasses
@@ -19,7 +20,8 @@ from dbmine.engine.query import JOB_STEP
 _TICK_SECONDS = 0.1
 # Idleness is counted in ticks, which stand still while the process is suspended.
 _TICKS_AFTER_LEASE = 5
-_TICKS_WITHOUT_LEASE = 36_000
+_TICKS_AFTER_CALLER = 300
+_TICKS_OTHERWISE = 36_000
 
 
 @dataclasses.dataclass
@@ -27,14 +29,24 @@ class Entry:
     job: Job
     connection: tuple[str, int]
     query: int
-    interrupts: int | None
-    """The count of Ctrl-Cs when the job began, if the main thread waits for it."""
+    caller: int
+    """The thread that bound the query."""
+    interrupts: int
+    """The count of Ctrl-Cs when the job began."""
+    caller_moved_on: bool = False
     idle_ticks: int = 0
     leases: list[Callable[[], object]] = dataclasses.field(default_factory=list)
 
     @property
     def interrupted(self) -> bool:
-        return self.interrupts not in (None, interrupts.count)
+        return self.interrupts != interrupts.count and self.caller == threading.main_thread().ident
+
+    @property
+    def patience(self) -> int:
+        if self.leases or self.interrupted:
+            return _TICKS_AFTER_LEASE
+        gone = self.caller_moved_on or all(thread.ident != self.caller for thread in threading.enumerate())
+        return _TICKS_AFTER_CALLER if gone and self.job.is_half_fed else _TICKS_OTHERWISE
 
 
 _entries: dict[int, Entry] = {}
@@ -43,14 +55,16 @@ _lock = threading.Lock()
 _sweeper: threading.Thread | None = None
 
 
-def add(job: Job, connection: tuple[str, int], query: int, on_main_thread: bool) -> int:
+def add(job: Job, connection: tuple[str, int], query: int, caller: int) -> int:
     global _sweeper
     for number, entry in _entries.copy().items():
         if entry.connection == connection and entry.query != query:
             drop(number)
+        elif entry.caller == caller and entry.connection != connection:
+            entry.caller_moved_on = True
     with _lock:
         number = next(number for number in _numbers if number not in _entries)
-        _entries[number] = Entry(job, connection, query, interrupts.count if on_main_thread else None)
+        _entries[number] = Entry(job, connection, query, caller, interrupts.count)
         if _sweeper is None or not _sweeper.is_alive():
             _sweeper = threading.Thread(target=_sweep, name="dbmine-sweeper", daemon=True)
             _sweeper.start()
@@ -93,5 +107,5 @@ def _tick() -> None:
     for number, entry in _entries.copy().items():
         if all(held() is None for held in entry.leases):
             entry.idle_ticks += 1
-        if entry.idle_ticks > (_TICKS_AFTER_LEASE if entry.leases or entry.interrupted else _TICKS_WITHOUT_LEASE):
+        if entry.idle_ticks > entry.patience:
             drop(number)

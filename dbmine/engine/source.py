@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 import re
 
-from dbmine.engine.sqltext import identifier, literal
+from dbmine.engine.sqltext import identifier, literal, render
 from dbmine.errors import DbmineError
 
 INTEGER_BITS = {
@@ -19,6 +19,8 @@ INTEGER_BITS = {
     "HUGEINT": 127,
     "UHUGEINT": 128,
 }
+NULL_TYPE = '"NULL"'
+FLOATS = ("FLOAT", "DOUBLE")
 _LIST_SUFFIX = re.compile(r"\[\d*\]$")
 _NAME_PART = r'(?:"(?:[^"]|"")+"|[^".]+)'
 _QUALIFIED_NAME = re.compile(rf"{_NAME_PART}(?:\.{_NAME_PART})*")
@@ -37,6 +39,9 @@ class Column:
 
     def sql_as(self, common: "Column") -> str:
         """The column, cast if need be to a type that `common_column` chose for it."""
+        if self.type in FLOATS and common.type in INTEGER_BITS:
+            message = literal(f"dbmine: the other ids are whole numbers, but column {self.sql} holds ")
+            return render("engine/whole_number", column=self.sql, type=common.type, message=message)
         return self.sql if self.type == common.type else f"{self.sql}::{common.type}"
 
     @property
@@ -45,7 +50,8 @@ class Column:
 
     @property
     def is_number(self) -> bool:
-        return self.type in INTEGER_BITS or re.fullmatch(r"FLOAT|DOUBLE|DECIMAL\([\d, ]+\)", self.type) is not None
+        is_decimal = self.type.startswith("DECIMAL(") and not self.is_list
+        return is_decimal or self.type in (*INTEGER_BITS, *FLOATS, NULL_TYPE)
 
     @property
     def element(self) -> "Column":
@@ -77,6 +83,8 @@ class Source:
         listed = ", ".join(map(literal, names[:_COLUMNS_LISTED])) + ", ..." * (len(names) > _COLUMNS_LISTED)
         close = difflib.get_close_matches(name, names, n=1)
         fix = f"Did you mean {literal(close[0])}?" if close else f"Name one of them with {parameter} := ..."
+        if len(names) == 1 and not hint:
+            fix = "If it is a file, check its header and separators, or read it in a CTE with read_csv(...)."
         raise DbmineError(
             f"{parameter}: the table has no column {literal(name)}. Its columns are {listed}. {fix} {hint}".rstrip()
         )

@@ -14,13 +14,13 @@ from dbmine.engine.ids import Domain
 from dbmine.engine.plan import GROUP, Input
 from dbmine.engine.sqltext import literal
 from dbmine.engine.threads import Threads
-from dbmine.errors import DbmineError, SkippedGroupsWarning
+from dbmine.errors import DbmineError, DbmineWarning
 from dbmine.kernels.jit import Int32s
 
 Blocks = list[NDArray[Any]]
 """One field of an input, as consecutive arrays. The fields of an input are cut at the same rows."""
 
-_GROUPS_NAMED = 10
+_GROUPS_NAMED = 100
 
 
 class Work:
@@ -36,7 +36,7 @@ class Work:
         """For each group column, its code in each group."""
         self._call = call
         self._rows = rows
-        self._skipped: list[str] = []
+        self._skipped: list[tuple[str, str]] = []
         if self.grouped:
             self._number_groups()
 
@@ -68,15 +68,17 @@ class Work:
         )
         if self._call.function.on_group_error == "error":
             raise DbmineError(f"in the group {keys}: {error}. To go on without it, pass on_group_error := 'skip'")
-        self._skipped.append(f"{keys} ({error})")
+        self._skipped.append((keys, str(error)))
 
     def warn_of_skipped_groups(self) -> None:
         if self._skipped:
             more = len(self._skipped) - _GROUPS_NAMED
-            named = "; ".join(self._skipped[:_GROUPS_NAMED]) + (f"; and {more} more" if more > 0 else "")
-            # With no registry, a repeat of the call warns again.
-            message = f"{self._call.function.name} left out these groups: {named}"
-            warnings.warn_explicit(message, SkippedGroupsWarning, "dbmine", 0)
+            named = "; ".join(keys for keys, _ in self._skipped[:_GROUPS_NAMED]) + f"; and {more} more" * (more > 0)
+            self.warn(f"left out the groups {named}. In the first, {self._skipped[0][1]}")
+
+    def warn(self, message: str) -> None:
+        # With no registry, a repeat of the call warns again.
+        warnings.warn_explicit(f"{self._call.function.name}: {message}", DbmineWarning, "dbmine", 0)
 
     @staticmethod
     def spell(values: pa.Array, code: int) -> str:

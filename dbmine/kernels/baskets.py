@@ -49,6 +49,17 @@ def drop_repeats(starts: Int64s, items: Int32s, last_holder: Int32s, supports: I
 
 
 @helper
+def have_same_holders(database: Database, first: int, second: int) -> bool:
+    holder_starts, holders = database[3], database[4]
+    size = holder_starts[first + 1] - holder_starts[first]
+    same = size == holder_starts[second + 1] - holder_starts[second]
+    while same and size > 0:
+        size -= 1
+        same = holders[holder_starts[first] + size] == holders[holder_starts[second] + size]
+    return bool(same)
+
+
+@helper
 def tally(database: Database, item: int, floor: int, counts: Int32s, met: Int32s) -> int:
     """Count the items above `floor` in the baskets that hold `item`. Lists them in `met`, and returns how many."""
     starts, items, weights, holder_starts, holders = database

@@ -11,9 +11,9 @@ a used item that is in all of them proves that nothing at or below the node is c
 
 import numpy as np
 
-from dbmine.kernels.baskets import Database, fill_bits, find_holders, lay_out_bits, project, tally
+from dbmine.kernels.baskets import Database, fill_bits, find_holders, have_same_holders, lay_out_bits, project, tally
 from dbmine.kernels.jit import Int32s, Int64s, atomic_add, helper, index, intersect, kernel, wide, with_room
-from dbmine.kernels.records import HEADER, MAX_OPTIONAL, sets_in_record, sort_range, write_record
+from dbmine.kernels.records import HEADER, MAX_OPTIONAL, sets_in_record, sort_range, subsets_within, write_record
 
 ALL, CLOSED, MAXIMAL = 0, 1, 2
 
@@ -58,6 +58,8 @@ def grow(
     bits, powers = np.empty(0, np.int64), np.empty(0, np.int64)
     records = np.empty(1024, np.int32)
     for item in range(first, last):
+        if kind != ALL and item > 0 and have_same_holders(root, item - 1, item):
+            continue
         entries[0], names[0] = wide(supports[item]) << _PLACE_BITS, item
         levels[0, _CURSOR], levels[0, _END] = 0, 1
         request = _ROOM
@@ -155,7 +157,7 @@ def _search(
             others = 0
         elif as_baskets:
             others = tally(database, own, own if kind == ALL else -1, counts, met)
-        end, candidates, closed = top, 0, True
+        end, candidates, inseparable, closed = top, 0, 0, True
         for position in range(0 if as_baskets or kind != ALL else own + 1, others):
             other = wide(met[index(position)]) if as_baskets else position
             if other == own:
@@ -181,12 +183,17 @@ def _search(
                 origins[index(end - top)] = other
             end += 1
             candidates += other > own
+            inseparable += count == support
         if as_baskets:
             for position in range(others):
                 counts[index(met[index(position)])] = 0
         spare = max_size - (length - optional)
         if not closed or spare < 0:
             continue
+        if inseparable and subsets_within(length + inseparable, max_size) - 1 > limit:
+            # This set's subsets alone are too many, and the search would need much memory to count them.
+            atomic_add(found, 0, limit + 1)
+            return _GIVE_UP
 
         report, descend = kind != MAXIMAL or end == top, candidates > 0 and spare > 0
         if kind == MAXIMAL and descend and not as_baskets:

@@ -7,7 +7,7 @@ from dbmine.kernels.jit import Bools, Int32s, Int64s, helper, index, kernel, pre
 _WAYS = 4
 _LINE = 2 * _WAYS
 _AHEAD = 64
-_NO_NULLS = np.zeros(0, np.bool_)
+NO_NULLS = np.zeros(0, np.bool_)
 
 
 class KeyTable:
@@ -27,7 +27,7 @@ class KeyTable:
     def keys(self) -> Int64s:
         return self._keys[: self._count]
 
-    def add(self, keys: Int64s, nulls: Bools = _NO_NULLS) -> Int32s:
+    def add(self, keys: Int64s, nulls: Bools = NO_NULLS) -> Int32s:
         """Each key's number, or -1 where `nulls`, which may be empty, is set."""
         # One array type, and so one compiled kernel, whether or not the keys are Arrow's read-only memory.
         keys = keys.view()

@@ -57,7 +57,7 @@ def find_rules(
     """Count the rules of these sets, up to just past `limit`, and write those that fit, FIELDS numbers each.
 
     `totals` has the number of baskets behind each set. Consequents grow an item at a time, and stop once
-    confidence is too low, for it can only fall further.
+    confidence, or the highest lift within reach, is too low, for both can only fall further.
     """
     item_keys, buckets, set_counts = table
     member_keys, antecedent_keys = np.empty(_MOST_ITEMS, np.int64), np.empty(_MOST_ITEMS, np.int64)
@@ -83,7 +83,7 @@ def find_rules(
                 mask ^= 1 << member
                 consequent ^= member_keys[member]
                 body = wide(set_counts[number_of(whole ^ consequent, buckets)])
-                if count / body >= min_confidence:
+                if count / body >= min_confidence and totals[row] / body >= min_lift:
                     head = wide(set_counts[number_of(consequent, buckets)])
                     wanted = count * totals[row] / (body * head) >= min_lift
                     if wanted and non_redundant:

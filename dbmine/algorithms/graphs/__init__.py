@@ -50,6 +50,9 @@ class PageRank(Function, name="pagerank"):
         nodes = Domain(common, ordered=False)
         weight = self._weight_column(source, src, dst)
         fragments = {"src": src.sql_as(common), "dst": dst.sql_as(common), "weight": weight.sql if weight else "NULL"}
+        if dst.collated and not src.collated:
+            # The engine compares ids as the first field does.
+            fragments["src"] = f"cast_to_type({src.sql}, {dst.sql})"
         fields: dict[str, Domain | str] = {"src": nodes, "dst": nodes, **({"weight": "DOUBLE"} if weight else {})}
         inputs: dict[str, Input | Given] = {"edges": Input("graphs/edges", source, fragments, fields)}
         if listed:
@@ -73,7 +76,7 @@ class PageRank(Function, name="pagerank"):
         if not column.is_number:
             raise DbmineError(
                 f"weight: column {literal(column.name)} is {column.type}, and not a number. "
-                "Cast it, or pass weight := false"
+                "If it is from a file, look for decimal commas or stray text. Cast it, or pass weight := false"
             )
         return column
 

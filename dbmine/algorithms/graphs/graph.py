@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dbmine.algorithms.graphs import PageRank
-from dbmine.engine.encoder import MAX_IDS, pair_codes, recode
+from dbmine.engine.encoder import MAX_IDS, close_gaps, pair_codes, present
 from dbmine.engine.plan import GROUP
 from dbmine.engine.work import Blocks, Work
 from dbmine.errors import DbmineError
-from dbmine.kernels import ids, tiles
+from dbmine.kernels import tiles
 from dbmine.kernels.jit import Bools, Floats, Int32s, Int64s
 
 _MOST_BLOCKS = 32
@@ -110,11 +110,9 @@ def _number_nodes(
     codes = np.arange(count if work.group_count else 0, dtype=np.int32)
     if options.personalize and work.group_count:
         # A node that only the argument names has a code too, but is not in the graph.
-        present = np.zeros(count + 1, np.bool_)
-        work.threads.map(lambda block: ids.mark(block, present), [*sources, *targets, *listed])
-        codes = codes[present[:-1]]
-        if len(codes) < count:
-            recode([*sources, *targets], np.cumsum(present, dtype=np.int32) - np.int32(1), work.threads)
+        occurs = present([*sources, *targets, *listed], count, work.threads)
+        close_gaps([*sources, *targets], occurs, work.threads)
+        codes = codes[occurs]
     return codes, np.zeros_like(codes)
 
 

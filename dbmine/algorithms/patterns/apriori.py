@@ -15,8 +15,6 @@ from dbmine.engine.work import Work
 from dbmine.kernels import levels, subsets
 from dbmine.kernels.jit import Bools, Int32s, Int64s
 
-_ADVICE = "Raise min_support or min_count, set max_size, ask fpgrowth for kind := 'closed'"
-
 
 def run(options: Apriori, work: Work) -> Pages:
     baskets = read_baskets(options, work)
@@ -52,7 +50,7 @@ def _mine(options: Apriori, baskets: Baskets, items: range, work: Work) -> tuple
             pages.append(functools.partial(_kept, page, keep))
             count += int(keep.sum())
         if count > options.max_results:
-            raise TooMany("itemsets", options.max_results, "Raise min_support or min_count, set max_size")
+            raise TooMany("itemsets", options.max_results)
     return pages, count
 
 
@@ -78,7 +76,7 @@ def _levels(baskets: Baskets, items: range, max_size: int, limit: int, work: Wor
     found, before, to_come = np.array([len(items)]), 0, 0.0
     for size in range(1, max_size + 1):
         if max(found[0], before + to_come) > limit:
-            raise TooMany("frequent itemsets", limit, _ADVICE)
+            raise TooMany("frequent itemsets", limit, "ask fpgrowth for kind := 'closed'")
         sets = Itemsets(baskets, parts, int(found[0]) - before, size)
         if not sets.count:
             return

@@ -35,13 +35,8 @@ class Baskets:
     """The number of baskets in each group."""
     longest: int
 
-    @property
-    def items(self) -> range:
-        return range(len(self.supports))
-
-    def items_by_group(self) -> list[range]:
-        bounds = np.searchsorted(self.label_groups[self.labels], np.arange(len(self.totals) + 1))
-        return list(itertools.starmap(range, itertools.pairwise(bounds.tolist())))
+    def items_of(self, groups: range) -> range:
+        return range(*np.searchsorted(self.label_groups[self.labels], [groups.start, groups.stop]).tolist())
 
     def tasks(self, items: range, threads: int) -> list[range]:
         """The items cut into runs that are in about equally many baskets."""

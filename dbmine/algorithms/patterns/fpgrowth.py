@@ -19,8 +19,8 @@ def run(options: FpGrowth, work: Work) -> Pages:
     def mine(items: range) -> tuple[list[SetPage], int]:
         itemsets = grow_itemsets(baskets, items, options.kind, options.max_size, options.max_results, work)
         if itemsets.count > options.max_results:
-            fewer = ", ask for kind := 'closed'" if options.kind == "all" else ""
-            raise TooMany("itemsets", options.max_results, f"Raise min_support or min_count, set max_size{fewer}")
+            advice = ["ask for kind := 'closed'"] if options.kind == "all" else []
+            raise TooMany("itemsets", options.max_results, *advice)
         return itemsets.pages(work), itemsets.count
 
     return result_pages(within_limit(baskets, work, options.max_results, mine), baskets)

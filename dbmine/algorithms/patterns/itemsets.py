@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
@@ -18,13 +19,13 @@ from dbmine.kernels.keytable import KeyTable
 
 Found = TypeVar("Found")
 _PAGE_ITEMS = 1 << 19
+_RUNS = 100
 
 
 class TooMany(DbmineError):
-    def __init__(self, what: str, limit: int, advice: str) -> None:
-        super().__init__(
-            f"there are more than {limit:_} {what}, which is past max_results. {advice}, or raise max_results"
-        )
+    def __init__(self, what: str, limit: int, *more_advice: str) -> None:
+        advice = ", ".join(["Raise min_support or min_count", "set max_size", *more_advice])
+        super().__init__(f"the number of {what} is past the limit of {limit:,}. {advice}, or raise max_results")
 
 
 class Sets(NamedTuple):
@@ -130,24 +131,29 @@ def _random_keys(count: int, seed: int) -> Int64s:
 def within_limit(
     baskets: Baskets, work: Work, limit: int, mine: Callable[[range], tuple[list[Found], int]]
 ) -> list[Found]:
-    """Mine all groups at once. If that finds too much, mine them one by one, to learn which are to blame.
+    """Mine all groups at once. If that finds too much, mine smaller runs of them, to learn which are to blame.
 
     `mine` takes the items of some groups, and returns what it found and how many rows that makes.
     """
-    try:
-        return mine(baskets.items)[0]
-    except TooMany:
-        if not work.grouped:
-            raise
-    results, total = [], 0
-    for group, items in enumerate(baskets.items_by_group()):
+    results: list[Found] = []
+    total = 0
+    runs = [range(len(baskets.totals))]
+    while runs:
+        groups = runs.pop()
+        items = baskets.items_of(groups)
         try:
             found, count = mine(items)
         except TooMany as error:
-            work.fail_group(group, error)
+            if len(groups) == 1:
+                total_baskets, least = baskets.totals[groups[0]], baskets.min_counts[items.start]
+                context = f"for sets in at least {least:,} of {total_baskets:,} baskets"
+                work.fail_group(groups[0], DbmineError(f"{context}, {error}"))
+            else:
+                step = math.ceil(len(groups) / _RUNS)
+                runs += [groups[start : start + step] for start in reversed(range(0, len(groups), step))]
             continue
         results += found
         total += count
         if total > limit:
-            raise TooMany("results in all groups together", limit, "Raise min_support or min_count, set max_size")
+            raise TooMany("results in all groups together", limit)
     return results

@@ -1,6 +1,7 @@
 """The driver of `association_rules`: grow the frequent sets, then split each into rules."""
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,12 @@ from dbmine.algorithms.patterns.baskets import Baskets, read_baskets
 from dbmine.algorithms.patterns.fpgrowth import grow_itemsets
 from dbmine.algorithms.patterns.itemsets import SetPage, Sets, TooMany, set_table, within_limit
 from dbmine.engine.plan import GROUP, PAGE_ROWS, Lists, Page, Pages
+from dbmine.engine.sqltext import literal
 from dbmine.engine.work import Work
 from dbmine.kernels import rules as kernels
 from dbmine.kernels.fisher import fisher
 from dbmine.kernels.jit import Bools, Int32s
+from dbmine.kernels.records import HEADER
 
 
 class _Roles(NamedTuple):
@@ -37,11 +40,17 @@ def run(options: AssociationRules, work: Work) -> Pages:
 
 
 def _roles(options: AssociationRules, baskets: Baskets, work: Work) -> _Roles:
-    needed = np.unique(work.given("antecedent_has")) if options.antecedent_has is not None else np.zeros(0, np.int32)
+    def codes(name: str, texts: Sequence[str] | None) -> Int32s:
+        given = work.given(name) if texts is not None else np.zeros(0, np.int32)
+        for position in np.flatnonzero(~np.isin(given, baskets.label_codes[baskets.labels]))[:1]:
+            work.warn(f"{name} lists {literal((texts or ())[position])}, which is in no basket, or in too few")
+        return np.unique(given)
+
+    needed = codes("antecedent_has", options.antecedent_has)
     required = np.isin(baskets.label_codes, needed)
     allowed = ~required
     if options.consequent_in is not None:
-        allowed &= np.isin(baskets.label_codes, work.given("consequent_in"))
+        allowed &= np.isin(baskets.label_codes, codes("consequent_in", options.consequent_in))
     return _Roles(required, len(needed), allowed)
 
 
@@ -52,7 +61,12 @@ def _mine(
     most_sets = max(options.max_results, DEFAULT_MAX_RESULTS)
     itemsets = grow_itemsets(baskets, items, "all", options.max_size, most_sets, work)
     if itemsets.count > most_sets:
-        raise TooMany("itemsets to draw rules from", most_sets, "Raise min_support or min_count, set max_size")
+        raise TooMany("itemsets to draw rules from", most_sets)
+    if roles.allowed.all() and not (roles.required_count or options.non_redundant or (options.min_lift or 0) > 1):
+        # Nothing filters out a rule of confidence 1, and each set with an optional item gives one.
+        most_records = sum(map(len, itemsets.parts)) // (HEADER + 1)
+        if itemsets.count - most_records > options.max_results:
+            raise _too_many(options)
     set_pages = itemsets.pages(work)
     table = set_table(set_pages, itemsets.count, baskets, work)
     filters = (
@@ -90,7 +104,7 @@ def _mine(
 
 
 def _too_many(options: AssociationRules) -> TooMany:
-    return TooMany("rules", options.max_results, "Raise min_support or min_confidence, set max_size")
+    return TooMany("rules", options.max_results, "raise min_confidence")
 
 
 def _page(rules: _Rules, baskets: Baskets) -> Page:

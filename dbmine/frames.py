@@ -1,0 +1,71 @@
+"""Python's tables as relations of a given connection."""
+
+from typing import Any
+
+import duckdb
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+from dbmine.engine.sqltext import identifier, render
+
+
+def relation_on(con: DuckDBPyConnection, table: Any, function: str, parameter: str) -> DuckDBPyRelation:
+    if isinstance(table, DuckDBPyRelation):
+        return table if _belongs_to(table, con) else _copied(table, con, function, streamed=parameter == "source")
+    packages = {kind.__module__.partition(".")[0] for kind in type(table).__mro__}
+    if "pandas" in packages and hasattr(table, "columns"):
+        return con.from_df(_with_lists(table))
+    if packages & {"polars", "pyarrow"} or hasattr(table, "__arrow_c_stream__"):
+        return con.from_arrow(table)
+    raise TypeError(
+        f"{function}(): {parameter} must be a name, a path, a relation, or a pandas, Polars or Arrow table, "
+        f"not {type(table).__name__}"
+    )
+
+
+def _with_lists(frame: Any) -> Any:
+    """The frame with sets and pandas arrays as lists. DuckDB would read each as its printed text."""
+
+    def as_list(cell: Any) -> Any:
+        return list(cell) if isinstance(cell, set | frozenset) or hasattr(cell, "isna") else cell
+
+    for position, kind in enumerate(frame.dtypes):
+        column = frame.iloc[:, position]
+        if kind.name == "object" and any(as_list(cell) is not cell for cell in column.dropna().head(1)):
+            frame = frame.copy(deep=False)
+            frame.isetitem(position, column.map(as_list))
+    return frame
+
+
+def _belongs_to(relation: DuckDBPyRelation, con: DuckDBPyConnection) -> bool:
+    try:
+        con.values([1]).cross(relation)
+    except duckdb.InvalidInputException:
+        return False
+    return True
+
+
+class _Stream:
+    """A relation as a plain Arrow source, which any connection can read."""
+
+    def __init__(self, relation: DuckDBPyRelation) -> None:
+        self._relation = relation
+        self._schema = relation.limit(0).to_arrow_table().schema
+
+    def __arrow_c_schema__(self) -> Any:
+        return self._schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
+        return self._relation.__arrow_c_stream__(requested_schema)
+
+
+def _copied(relation: DuckDBPyRelation, con: DuckDBPyConnection, function: str, streamed: bool) -> DuckDBPyRelation:
+    """A connection has one stream open at a time, so only one of its relations can be `streamed`."""
+    tests = relation.limit(0).aggregate(render("engine/collated", column="first(COLUMNS(*))"))
+    if any(tests.fetchall()[0]):
+        raise TypeError(
+            f"{function}(): a collation cannot be read from another connection. Pass the relation's as con="
+        )
+    # Arrow has no UUID, ENUM or HUGEINT of DuckDB's kind, so each column is cast back.
+    columns = zip(relation.columns, relation.types, strict=True)
+    casts = [duckdb.SQLExpression(identifier(name)).cast(kind).alias(name) for name, kind in columns]
+    return con.from_arrow(_Stream(relation) if streamed else relation.to_arrow_table()).select(*casts)
