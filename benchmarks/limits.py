@@ -25,7 +25,7 @@ import json, re, sys, dbmine
 source, small, call = json.loads(sys.argv[1])
 def status(field):
     return int(re.search(field + r":\\s+(\\d+)", open("/proc/self/status").read())[1]) * 1024
-con = dbmine.connect()
+con = dbmine.connect().execute("SET enable_progress_bar = false")
 con.execute(f"CREATE TABLE source AS {small}; CREATE TABLE result AS FROM {call}; DROP TABLE result; DROP TABLE source")
 con.execute(f"SET allocator_flush_threshold = '1MB'; CREATE TABLE source AS {source}")
 open("/proc/self/clear_refs", "w").write("5")

@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Every file is read first, so that a wrong name does not leave the work half done.
         scripts = [(path, _read(path)) for path in arguments.files] + [("", text) for text in arguments.command]
         with connect(arguments.database, read_only=arguments.read_only) as con, _interruptible(con):
-            con.execute("SET python_enable_replacements = false")
+            con.execute("SET python_enable_replacements = false; SET enable_progress_bar = false")
             if not scripts and sys.stdin.isatty():
                 _converse(con, arguments)
             else:
@@ -109,11 +109,19 @@ def _run(con: duckdb.DuckDBPyConnection, script: str, arguments: argparse.Namesp
         for statement in con.extract_statements(script):
             position = max(script.find(statement.query.strip(), position), position)
             place = f"{path}, line {script.count(chr(10), 0, position) + 1}"
-            _show(statement, con.sql(statement), arguments)
+            _show(statement, con.sql(_split_ending(statement.query)[0]), arguments)
     except _FAILURES as error:
         if path:
             error.add_note(place)
         raise
+
+
+def _split_ending(text: str) -> tuple[str, str]:
+    """A statement, and its semicolon with any comment after it, which a relation's query cannot have."""
+    starts = [start for start, kind in duckdb.tokenize(text) if kind != duckdb.token_type.comment]
+    data = text.encode()
+    end = starts[-1] if starts and data[starts[-1] :].startswith(b";") else len(data)
+    return data[:end].decode(), data[end:].decode()
 
 
 def _show(statement: duckdb.Statement, result: duckdb.DuckDBPyRelation | None, arguments: argparse.Namespace) -> None:
@@ -160,8 +168,7 @@ def _typed_statements() -> Iterator[str]:
         text = "\n".join(lines)
         if text.strip(" .;").lower() in ("exit", "quit"):
             return
-        starts = [start for start, kind in duckdb.tokenize(text) if kind.name != "comment"]
-        if not starts or text.rstrip().endswith(";") or text[starts[-1] :].startswith(";"):
+        if not text.strip() or _split_ending(text)[1]:
             yield text
             lines = []
 

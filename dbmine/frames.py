@@ -29,10 +29,11 @@ def _with_lists(frame: Any) -> Any:
         return list(cell) if isinstance(cell, set | frozenset) or hasattr(cell, "isna") else cell
 
     for position, kind in enumerate(frame.dtypes):
-        column = frame.iloc[:, position]
-        if kind.name == "object" and any(as_list(cell) is not cell for cell in column.dropna().head(1)):
+        if kind.name == "object" and any(
+            as_list(cell) is not cell for cell in frame.iloc[:, position].dropna().head(1)
+        ):
             frame = frame.copy(deep=False)
-            frame.isetitem(position, column.map(as_list))
+            frame.isetitem(position, frame.iloc[:, position].map(as_list))
     return frame
 
 

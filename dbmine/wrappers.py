@@ -21,7 +21,7 @@ from dbmine.engine.sqltext import identifier, literal
 from dbmine.frames import relation_on
 from dbmine.spec import Function
 
-_ANCHOR = "__dbmine_relation"
+_HOST = "__dbmine_relation"
 
 
 def wrapper(function: type[Function]) -> Callable[..., DuckDBPyRelation]:
@@ -73,41 +73,40 @@ def _relation(
 ) -> DuckDBPyRelation:
     arguments = {key: _plain(name, key, value) for key, value in arguments.items()}
     tables = {key: os.fspath(table) if isinstance(table, os.PathLike) else table for key, table in tables.items()}
-    kinds = {DuckDBPyRelation if isinstance(table, DuckDBPyRelation) else type(table) for table in tables.values()}
-    if con is None and kinds - {str} == {DuckDBPyRelation}:
+    given = [key for key, table in tables.items() if isinstance(table, DuckDBPyRelation)]
+    if con is None and given and all(isinstance(table, str | DuckDBPyRelation) for table in tables.values()):
         # A relation does not tell its connection, but can run a query there, if that has the functions.
         with contextlib.suppress(duckdb.CatalogException):
-            return _bind(name, tables, arguments, None)
+            return _bind(name, tables, arguments, given[0])
     con = con or duckdb.default_connection()
-    tables = {
-        key: table if isinstance(table, str) else relation_on(con, table, name, key) for key, table in tables.items()
-    }
+    tables = {key: t if isinstance(t, str) else relation_on(con, t, name, key) for key, t in tables.items()}
     try:
-        return _bind(name, tables, arguments, con)
+        return _bind(name, tables, arguments, given[0] if given else con)
     except duckdb.CatalogException as error:
         if f"name {name} does not exist" not in str(error):
             raise
-    return _bind(name, tables, arguments, register(con))
+    register(con)
+    return _bind(name, tables, arguments, given[0] if given else con)
 
 
 def _bind(
-    name: str, tables: dict[str, str | DuckDBPyRelation], arguments: dict[str, Any], con: DuckDBPyConnection | None
+    name: str, tables: dict[str, Any], arguments: dict[str, Any], host: str | DuckDBPyConnection
 ) -> DuckDBPyRelation:
-    relations = [table for table in tables.values() if isinstance(table, DuckDBPyRelation)]
+    """`host` runs the query: a connection, which is quicker, or the key of a relation, which may hold parameters."""
 
-    def query(table: str | DuckDBPyRelation) -> str:
-        if isinstance(table, str):
-            return f"FROM {table_sql(table)}"
-        return f"FROM {_ANCHOR}" if table is relations[0] else table.sql_query()
+    def query(key: str) -> str:
+        if isinstance(tables[key], str):
+            return f"FROM {table_sql(tables[key])}"
+        return f"FROM {_HOST}" if key == host else tables[key].sql_query()
 
     # Without a CTE between them, DuckDB takes a call that reads another call of its function for a recursion.
-    ctes = ", ".join(f"__dbmine_{key} AS NOT MATERIALIZED ({query(table)})" for key, table in tables.items())
+    ctes = ", ".join(f"__dbmine_{key} AS NOT MATERIALIZED ({query(key)})" for key in tables)
     values = arguments | {key: f"__dbmine_{key}" for key in tables}
     sql = f"WITH {ctes} FROM {name}({', '.join(f'{identifier(k)} := {literal(v)}' for k, v in values.items())})"
-    result = relations[0].query(_ANCHOR, sql) if relations else (con or duckdb.default_connection()).sql(sql)
-    assert result is not None
-    # The text of the other relations names data that lives only as long as they do.
-    weakref.finalize(result, relations.clear)
+    result = tables[host].query(_HOST, sql) if isinstance(host, str) else host.sql(sql)
+    assert isinstance(result, DuckDBPyRelation)
+    # A relation's text names data that lives only as long as the relation does.
+    weakref.finalize(result, tables.copy().clear)
     return result
 
 

@@ -101,6 +101,13 @@ def test_a_query_is_not_taken_for_a_database(capsys, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+def test_comments_anywhere(shell):
+    script = "-- first\nSELECT 'é;' AS a; -- one;\n/* two */ SELECT 2 AS b -- three\n; -- last"
+    assert (
+        shell("--format", "csv", "-c", script, "-c", "SELECT 3 AS c -- open", "-c", "-- only") == "a\né;\nb\n2\nc\n3\n"
+    )
+
+
 def test_a_missing_script_stops_everything_before_it_starts(shell, tmp_path):
     assert "absent.sql" in shell(tmp_path / "shop.db", "-c", SALES, tmp_path / "absent.sql", status=1)
     assert not list(tmp_path.iterdir())

@@ -142,6 +142,14 @@ class TestWrappers:
         with refused('whole numbers, but column "dst" holds 1.5'):
             dbmine.pagerank(pd.DataFrame({"src": [1], "dst": [1.5]})).fetchall()
 
+    def test_a_frame_lives_as_long_as_what_is_derived_from_the_result(self):
+        derived = dbmine.pagerank(pd.DataFrame({"src": [1], "dst": [2]})).filter("node = 2")
+        gc.collect()
+        assert len(derived.fetchall()) == 1
+
+    def test_a_relation_with_parameters(self, con):
+        assert len(dbmine.pagerank(con.sql("SELECT ? AS src, 2 AS dst", params=[1]), con=con).fetchall()) == 2
+
     def test_calls_nest(self, con):
         inner = dbmine.pagerank(pd.DataFrame({"src": [1], "dst": [2]}), con=con)
         assert len(dbmine.pagerank(inner.select("node AS src, node + 1 AS dst")).fetchall()) == 3

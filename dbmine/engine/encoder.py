@@ -1,8 +1,7 @@
 """Turns ids into dense int32 codes, a block at a time. NULL is -1."""
 
-import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -170,8 +169,7 @@ class TextEncoder:
         return texts.take(order)
 
 
-@dataclasses.dataclass(frozen=True)
-class Pairs:
+class Pairs(NamedTuple):
     """The distinct pairs of two code columns, sorted, and each row's position among them."""
 
     blocks: list[Int32s]

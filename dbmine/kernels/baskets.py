@@ -31,21 +31,41 @@ def place_rows(baskets: Int32s, items: Int32s, cursors: Int64s, placed: Int32s) 
 
 
 @kernel
-def drop_repeats(starts: Int64s, items: Int32s, last_holder: Int32s, supports: Int32s) -> None:
-    """Drop NULLs and repeated items, in place, and count the baskets that hold each item. `last_holder` starts at 0."""
-    size = start = 0
-    for basket in range(1, len(starts)):
-        end = starts[basket]
-        for position in range(start, end):
-            item = items[index(position)]
-            if item < 0:
-                continue
-            is_new = last_holder[index(item)] != basket
-            last_holder[index(item)] = basket
-            supports[index(item)] += is_new
-            items[index(size)] = item
-            size += is_new
-        starts[basket], start = size, end
+def find_frequent(
+    starts: Int64s, items: Int32s, group_starts: Int64s, min_counts: Int64s, scratch: Int32s, frequent: Int32s
+) -> int:
+    """List each group's frequent items in `frequent`, as rows of group, item and support, and return how many.
+
+    In place, NULLs and repeats are dropped, and each item becomes its row plus one, or 0 if it is not frequent.
+    Group g has the baskets from group_starts[g] on. `scratch` is three rows of zeros, one longer than the items.
+    """
+    last_holder, counts, met = scratch[0], scratch[1], scratch[2]
+    size = start = found = 0
+    for group in range(len(min_counts)):
+        first, distinct = size, 0
+        for basket in range(group_starts[group] + 1, group_starts[group + 1] + 1):
+            end = starts[basket]
+            for position in range(start, end):
+                item = items[index(position)]
+                if item >= 0 and last_holder[index(item)] != basket:
+                    last_holder[index(item)] = basket
+                    items[index(size)] = met[index(distinct)] = item
+                    size += 1
+                    distinct += counts[index(item)] == 0
+                    counts[index(item)] += 1
+            starts[basket], start = size, end
+        for position in range(distinct):
+            item = met[position]
+            is_frequent = counts[item] >= min_counts[group]
+            if is_frequent:
+                frequent[found, 0], frequent[found, 1], frequent[found, 2] = group, item, counts[item]
+                found += 1
+            counts[item] = found if is_frequent else 0
+        for position in range(first, size):
+            items[index(position)] = counts[index(items[index(position)])]
+        for position in range(distinct):
+            counts[met[position]] = 0
+    return found
 
 
 @helper

@@ -10,7 +10,7 @@ import itertools
 import numpy as np
 
 from dbmine.algorithms.patterns import DEFAULT_MIN_COUNT, DEFAULT_MIN_SUPPORT, BasketMiner
-from dbmine.engine.encoder import pair_codes
+from dbmine.engine.encoder import inverse, pair_codes
 from dbmine.engine.plan import GROUP
 from dbmine.engine.work import Blocks, Work
 from dbmine.kernels import baskets as kernels
@@ -59,29 +59,29 @@ class Baskets:
 
 
 def read_baskets(options: BasketMiner, work: Work) -> Baskets:
-    basket_blocks, item_blocks = work.take("baskets", "basket"), work.take("baskets", "item")
-    basket_count, item_count = len(work.domain("baskets", "basket")), len(work.domain("baskets", "item"))
+    basket_blocks, item_count = work.take("baskets", "basket"), len(work.domain("baskets", "item"))
+    group_starts = np.array([0, len(work.domain("baskets", "basket"))])
     if work.group_count > 1:
-        groups = work.take("baskets", GROUP)
-        pairs = pair_codes(groups, basket_blocks, basket_count, work.threads)
-        basket_blocks, basket_groups = pairs.blocks, pairs.first
-        pairs = pair_codes(groups, item_blocks, item_count, work.threads)
-        item_blocks, label_groups, label_codes = pairs.blocks, pairs.first, pairs.second
-        del groups, pairs
-    else:
-        basket_groups = np.zeros(basket_count, np.int32)
-        label_groups, label_codes = np.zeros(item_count, np.int32), np.arange(item_count, dtype=np.int32)
+        basket_blocks, groups, _ = pair_codes(work.take("baskets", GROUP), basket_blocks, group_starts[1], work.threads)
+        group_starts = np.searchsorted(groups, np.arange(work.group_count + 1, dtype=np.int32))
+    starts, items = _gather(basket_blocks, work.take("baskets", "item"), group_starts[-1], work)
+    # Without groups, basket codes may have gaps.
+    totals = np.diff(group_starts) if work.group_count > 1 else np.array([np.count_nonzero(starts[1:] > starts[:-1])])
+    min_counts = _min_counts(options, totals)
 
-    starts, items = _gather(basket_blocks, item_blocks, len(basket_groups), work)
-    occur = starts[1:] > starts[:-1]
-    totals = np.bincount(basket_groups[occur]) if work.group_count > 1 else np.array([np.count_nonzero(occur)])
-    supports = np.zeros(len(label_codes), np.int32)
-    kernels.drop_repeats(starts, items, np.zeros_like(supports), supports)
-    min_counts = _min_counts(options, totals)[label_groups]
-    labels = np.flatnonzero(supports >= min_counts).astype(np.int32)
-    labels = labels[np.lexsort((supports[labels], label_groups[labels]))]
-    numbers = np.zeros_like(supports)
-    numbers[labels] = np.arange(1, len(labels) + 1)
+    frequent = np.empty((min(len(items) // min_counts.min(), item_count * len(totals)), 3), np.int32)
+    scratch = np.zeros((3, item_count + 1), np.int32)
+    groups, codes, supports = frequent[
+        : kernels.find_frequent(starts, items, group_starts, min_counts, scratch, frequent)
+    ].T
+    order = np.lexsort((codes, supports, groups))
+    numbers = np.append(np.int32(0), inverse(order) + np.int32(1))
+    if work.group_count > 1:
+        by_value = np.lexsort((codes, groups))
+        labels, label_codes, label_groups = inverse(by_value)[order], codes[by_value], groups[by_value]
+    else:
+        labels, label_codes = codes[order], np.arange(item_count, dtype=np.int32)
+        label_groups = np.zeros_like(label_codes)
 
     work.threads.check()
     everyone = np.arange(len(starts) - 1, dtype=np.int32)
@@ -93,8 +93,8 @@ def read_baskets(options: BasketMiner, work: Work) -> Baskets:
     holder_starts = kernels.find_holders(starts, items, len(labels), holders)
     return Baskets(
         database=(starts, items, weights, holder_starts, holders),
-        supports=supports[labels],
-        min_counts=min_counts[labels].astype(np.int32),
+        supports=supports[order],
+        min_counts=min_counts[groups[order]].astype(np.int32),
         labels=labels,
         label_codes=label_codes,
         label_groups=label_groups,
