@@ -107,6 +107,11 @@ def generated(edges, node="{}"):
     return f"SELECT {node.format(source)} AS src, {node.format(target)} AS dst FROM range({edges}) t(n)"
 
 
+def in_parts(edges):
+    """A thousand graphs that share no node, with their rows mixed."""
+    return f"SELECT src, dst // 1000 * 1000 + src % 1000 AS dst, src % 1000 AS part FROM ({generated(edges)})"
+
+
 # Nineteen links in twenty stay within a site of 100 pages, so rank spreads slowly, as it does on the web.
 CLUSTERED = """SELECT (n // 8)::INTEGER AS src, 1 + hash(n * 3) % 5 AS weight,
     (CASE WHEN hash(n) % 20 > 0 THEN src // 100 * 100 + hash(-n - 1) % 100
@@ -124,7 +129,7 @@ WORKLOADS = {
     "5M edges, clustered, weighted": CLUSTERED,
 }
 
-SUBJECTS = [Subject("pagerank", generated, "", "src % 1000", "", rows=10_000_000)]
+SUBJECTS = [Subject("pagerank", generated, "", in_parts, "", rows=10_000_000, growth="13x", memory=lambda edges, *_: 32 * edges)]
 
 
 def races():

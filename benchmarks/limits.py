@@ -42,11 +42,14 @@ class Subject:
     name: str
     source: Callable[[int], str]
     options: str
-    group: str
-    """An expression over the source that splits it into 1,000 groups."""
+    grouped: Callable[[int], str]
+    """The same, with a column `part` that splits it into 1,000 groups."""
     group_options: str
     """Options under which the groups together give about as many rows as one call does."""
     rows: int = 1_000_000
+    growth: str = ""
+    memory: Callable[[int, int, int], float] = lambda rows, size, output: 3 * size + output
+    """The limit in bytes, from the number of rows and the bytes of input and output."""
 
     def call(self, options=None):
         return f"{self.name}({', '.join(filter(None, ['source', self.options if options is None else options]))})"
@@ -63,18 +66,19 @@ def measures(families):
             yield f"{name}: the first call after installing", f"{_process(first, cache):.1f} s", "10 s"
             yield f"{name}: a new process, to its result", f"{_median(_process, first, cache):.2f} s", "1.5 s"
         yield f"{name}: 1,000 rows", f"{1000 * _seconds(subject.source(1000), subject.call(), 21):.1f} ms", "20 ms"
-        source = f"SELECT *, {subject.group} AS part FROM ({subject.source(subject.rows)})"
+        source = subject.grouped(subject.rows)
         whole = _seconds(source, subject.call())
         grouped = _seconds(
             source, subject.call(", ".join(filter(None, [subject.group_options, "group_by := ['part']"])))
         )
         yield f"{name}: 1,000 groups against one, {subject.rows:,} rows", f"{grouped / whole:.1f}x", "2x"
         large = subject.source(10 * subject.rows)
-        yield f"{name}: ten times those rows", f"{_seconds(large, subject.call()) / whole:.1f}x", ""
+        growth = _seconds(large, subject.call()) / _seconds(subject.source(subject.rows), subject.call())
+        yield f"{name}: time for {10 * subject.rows:,} rows against a tenth", f"{growth:.1f}x", subject.growth
         peak, size, output = map(
             int, _python(_MEMORY, json.dumps([large, subject.source(1000), subject.call()])).split()
         )
-        yield f"{name}: peak memory there", f"{peak / 1e6:,.0f} MB", f"{(3 * size + output) / 1e6:,.0f} MB"
+        yield f"{name}: peak memory there", f"{peak / 1e6:,.0f} MB", f"{subject.memory(10 * subject.rows, size, output) / 1e6:,.0f} MB"
 
 
 def _seconds(source, call, rounds=5):

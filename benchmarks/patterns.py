@@ -133,6 +133,10 @@ def generated(rows, basket="b", item="i"):
         FROM range({rows}) t(n))"""
 
 
+def in_stores(rows):
+    return f"SELECT *, basket % 1000 AS part FROM ({generated(rows)})"
+
+
 ONLINE_RETAIL = f"SELECT invoice_no AS basket, description AS item {public('online_retail')} WHERE item IS NOT NULL"
 TEN_MILLION = generated(10_000_000)
 
@@ -150,7 +154,7 @@ WORKLOADS = [
 ]
 
 SUBJECTS = [
-    Subject(name, generated, "min_support := 0.0001, min_count := 2", "basket % 1000", "min_support := 0.04")
+    Subject(name, generated, "min_support := 0.0001, min_count := 2", in_stores, "min_support := 0.04")
     for name in ("fpgrowth", "apriori", "association_rules")
 ]
 

@@ -1,6 +1,7 @@
 """How kernels are compiled, and the few machine operations that Numba has no word for."""
 
 import functools
+import gc
 import hashlib
 import re
 import sys
@@ -68,22 +69,33 @@ def _digest(module: str) -> str:
     return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:8]
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Tells a person at a terminal, once, why the first call is slow."""
+class _Compiling(event.Listener):  # type: ignore[misc]
+    """Tells a person at a terminal, once, why the first call is slow, and rests the garbage collector meanwhile.
+
+    The compiler makes so many objects that collecting would take an eighth of its time.
+    """
 
     told = False
+    rested_for: object = None
 
     def on_start(self, compilation: Any) -> None:
-        if not self.told and compilation.data["dispatcher"].py_func.__module__.startswith("dbmine."):
-            self.told = True
-            if sys.stderr is not None and sys.stderr.isatty():
-                print("dbmine: compiling for this machine. Later runs skip this step.", file=sys.stderr)
+        dispatcher = compilation.data["dispatcher"]
+        if not dispatcher.py_func.__module__.startswith("dbmine."):
+            return
+        if not self.told and sys.stderr is not None and sys.stderr.isatty():
+            print("dbmine: compiling for this machine. Later runs skip this step.", file=sys.stderr)
+        self.told = True
+        if gc.isenabled():
+            self.rested_for = dispatcher
+            gc.disable()
 
     def on_end(self, compilation: Any) -> None:
-        pass
+        if compilation.data["dispatcher"] is self.rested_for:
+            self.rested_for = None
+            gc.enable()
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _Compiling())
 
 
 def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
