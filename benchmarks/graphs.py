@@ -129,7 +129,9 @@ WORKLOADS = {
     "5M edges, clustered, weighted": CLUSTERED,
 }
 
-SUBJECTS = [Subject("pagerank", generated, "", in_parts, "", rows=10_000_000, growth="13x", memory=lambda edges, *_: 32 * edges)]
+SUBJECTS = [
+    Subject("pagerank", generated, "", in_parts, "", rows=10_000_000, growth="13x", memory=lambda edges, *_: 32 * edges)
+]
 
 
 def races():

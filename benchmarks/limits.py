@@ -78,7 +78,11 @@ def measures(families):
         peak, size, output = map(
             int, _python(_MEMORY, json.dumps([large, subject.source(1000), subject.call()])).split()
         )
-        yield f"{name}: peak memory there", f"{peak / 1e6:,.0f} MB", f"{subject.memory(10 * subject.rows, size, output) / 1e6:,.0f} MB"
+        yield (
+            f"{name}: peak memory there",
+            f"{peak / 1e6:,.0f} MB",
+            f"{subject.memory(10 * subject.rows, size, output) / 1e6:,.0f} MB",
+        )
 
 
 def _seconds(source, call, rounds=5):

@@ -22,7 +22,7 @@ from dbmine.kernels.jit import (
     read_ahead,
     summing_helper,
 )
-from dbmine.kernels.tiles import BLOCK_BITS, BLOCKS, FIRST_NODE, FIRST_TILE, NODES, SEGMENTS, ends
+from dbmine.kernels.tiles import BLOCK_BITS, BLOCKS, FIRST_NODE, FIRST_TILE, NODES, SEGMENTS, Edges, corner, ends
 
 WINDOW = 6
 """The number of sweeps whose changes go into one extrapolation."""
@@ -32,6 +32,7 @@ SUMS = 3
 # Sweeps that shrink the change this much each time do as well alone.
 _QUICK = 0.27
 _RIDGE = 1e-12
+_CACHED_NODES = 1 << 17
 _AHEAD = 96
 
 
@@ -40,7 +41,7 @@ class Walk(NamedTuple):
 
     layout: Int64s
     starts: Int64s
-    edges: Int64s
+    edges: Edges
     shares: Floats
     scales: Floats
     """What turns a node's rank into what each edge carries, times its share. 0 for a dead end."""
@@ -70,31 +71,34 @@ def update_block(walk: Walk, group: int, row: int, damping: float, jumping: floa
     """New ranks for one block, from what the nodes last published. Their change goes in `row` of the window."""
     start, end = block_nodes(walk.layout, group, block)
     segments = walk.layout[group, SEGMENTS]
-    tile = walk.layout[group, FIRST_TILE] + block * segments
-    _gather(walk, walk.starts[tile], walk.starts[tile + segments], segments > 2)
+    first = walk.layout[group, FIRST_TILE] + block * segments
+    far = walk.layout[group, NODES] > _CACHED_NODES
+    for segment in range(segments):
+        tile = corner(walk.layout, group, block, segment)
+        _gather(walk, walk.starts[first + segment], walk.starts[first + segment + 1], tile, far)
     sums[block, _TOTAL], sums[block, _CHANGE], sums[block, _JUMPING] = _settle(
         walk, start, end, row, damping, jumping / walk.target_counts[group]
     )
 
 
 @helper
-def _gather(walk: Walk, start: int, end: int, far: bool) -> None:
+def _gather(walk: Walk, start: int, end: int, tile: tuple[int, int, int], far: bool) -> None:
     """If the ranks are `far`, beyond the cache, they are fetched ahead. Nearer ones are quicker without that."""
     edges = walk.edges
     split = max(start, end - _AHEAD) if far else start
     for place in range(start, split):
         read_ahead(edges, place)
-        source, target = ends(edges[index(place + _AHEAD)])
+        source, target = ends(edges[index(place + _AHEAD)], tile)
         prefetch(walk.sent, source)
         prefetch(walk.received, target)
-        _carry(walk, place)
+        _carry(walk, place, tile)
     for place in range(split, end):
-        _carry(walk, place)
+        _carry(walk, place, tile)
 
 
 @helper
-def _carry(walk: Walk, place: int) -> None:
-    source, target = ends(walk.edges[index(place)])
+def _carry(walk: Walk, place: int, tile: tuple[int, int, int]) -> None:
+    source, target = ends(walk.edges[index(place)], tile)
     if len(walk.shares):
         read_ahead(walk.shares, place)
         walk.received[target] += walk.sent[source] * walk.shares[index(place)]

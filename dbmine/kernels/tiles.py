@@ -2,13 +2,19 @@
 
 Each group is a graph on a run of node numbers. Its nodes are cut into blocks, as destinations, and into segments, as
 sources. A tile holds the edges from one segment to one block, and a block's tiles are consecutive. Sorting that
-coarsely takes a single scatter, where a full adjacency list would miss the cache on every edge.
+coarsely takes a single scatter, where a full adjacency list would miss the cache on every edge. An edge is then
+32 bits: its target's place in the block, and below that its source's place in the segment.
 """
 
-from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel, read_ahead, wide
+import numpy as np
+from numpy.typing import NDArray
+
+from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel, prefetch, read_ahead, wide
 
 # The columns of a layout, which has a row for each group. A block is 1 << BLOCK_BITS nodes; likewise a segment.
 FIRST_NODE, NODES, FIRST_TILE, BLOCKS, BLOCK_BITS, SEGMENTS, SEGMENT_BITS = range(7)
+EDGE_BITS = 32
+Edges = NDArray[np.uint32]
 
 
 @helper
@@ -36,25 +42,35 @@ def place_edges(
     targets: Int32s,
     weights: Floats,
     cursors: Int64s,
-    edges: Int64s,
+    edges: Edges,
     shares: Floats,
 ) -> None:
-    """An edge is stored as target << 32 | source. `weights` and `shares` are empty if there are no weights."""
+    """`weights` and `shares` are empty if there are no weights."""
     for row in range(len(sources)):
         read_ahead(sources, row)
         read_ahead(targets, row)
-        tile = _tile(layout, wide(groups[row]) if len(groups) else 0, sources[row], targets[row])
+        group = wide(groups[row]) if len(groups) else 0
+        tile = _tile(layout, group, sources[row], targets[row])
         place = index(cursors[tile])
         cursors[tile] += 1
-        edges[place] = wide(targets[row]) << 32 | sources[row]
+        prefetch(edges, place + 16)
+        first, block_bits, bits = layout[group, FIRST_NODE], layout[group, BLOCK_BITS], layout[group, SEGMENT_BITS]
+        edges[place] = (targets[row] - first & (1 << block_bits) - 1) << bits | sources[row] - first & (1 << bits) - 1
         if len(weights):
             shares[place] = weights[row]
 
 
 @helper
-def ends(edge: int) -> tuple[int, int]:
+def corner(layout: Int64s, group: int, block: int, segment: int) -> tuple[int, int, int]:
+    """What `ends` needs to know of a tile: its first source, its first target, and the bits of a source."""
+    first, bits = layout[group, FIRST_NODE], layout[group, SEGMENT_BITS]
+    return first + (segment << bits), first + (block << layout[group, BLOCK_BITS]), bits
+
+
+@helper
+def ends(edge: int, tile: tuple[int, int, int]) -> tuple[int, int]:
     """An edge's source and target."""
-    return index(edge & 0xFFFFFFFF), index(edge >> 32)
+    return index(tile[0] + (wide(edge) & (1 << tile[2]) - 1)), index(tile[1] + (wide(edge) >> tile[2]))
 
 
 @kernel
@@ -62,7 +78,7 @@ def weigh_sources(
     layout: Int64s,
     segments: Int64s,
     starts: Int64s,
-    edges: Int64s,
+    edges: Edges,
     shares: Floats,
     totals: Floats,
     loops: Floats,
@@ -75,20 +91,20 @@ def weigh_sources(
     for row in range(len(segments)):
         group, segment = segments[row, 0], segments[row, 1]
         first, step = layout[group, FIRST_TILE] + segment, layout[group, SEGMENTS]
-        tiles = range(first, first + layout[group, BLOCKS] * step, step)
         balance = 0
-        for tile in tiles:
-            for place in range(starts[tile], starts[tile + 1]):
+        for block in range(layout[group, BLOCKS]):
+            tile = corner(layout, group, block, segment)
+            for place in range(starts[first + block * step], starts[first + block * step + 1]):
                 read_ahead(edges, place)
-                source, target = ends(edges[index(place)])
+                source, target = ends(edges[index(place)], tile)
                 weight = shares[index(place)] if len(shares) else 1.0
                 totals[source] += weight
                 balance += wide(source < target) - wide(source > target)
                 if source == target:
                     loops[source] += weight
         forward[row] = balance
-        if len(shares):
-            for tile in tiles:
-                for place in range(starts[tile], starts[tile + 1]):
-                    if shares[index(place)] > 0:
-                        shares[index(place)] /= totals[ends(edges[index(place)])[0]]
+        for block in range(layout[group, BLOCKS] if len(shares) else 0):
+            tile = corner(layout, group, block, segment)
+            for place in range(starts[first + block * step], starts[first + block * step + 1]):
+                if shares[index(place)] > 0:
+                    shares[index(place)] /= totals[ends(edges[index(place)], tile)[0]]

@@ -17,7 +17,6 @@ from dbmine.kernels.jit import Bools, Floats, Int32s, Int64s
 _MOST_BLOCKS = 32
 _LEAST_BLOCK_BITS = 4
 _SEGMENT_BITS = 16
-_MOST_SEGMENTS = 128
 _NO_GROUPS, _NO_WEIGHTS = np.zeros(0, np.int32), np.zeros(0)
 
 
@@ -34,7 +33,7 @@ class Graph:
     node_groups: Int32s
     layout: Int64s
     starts: Int64s
-    edges: Int64s
+    edges: tiles.Edges
     shares: Floats
     """Each edge's share of the weight that leaves its source. Empty if there are no weights."""
     totals: Floats
@@ -125,20 +124,14 @@ def _in_every_group(listed: Blocks, group_count: int) -> tuple[Blocks, Blocks]:
 
 def _lay_out(sizes: Int64s) -> Int64s:
     """A group's tiling depends on its own size alone, so its ranks do not depend on other groups, or on threads."""
-
-    def cut(most: int, least_bits: int) -> tuple[Int64s, Int64s]:
-        bits = np.maximum(np.ceil(np.log2(np.maximum(sizes / most, 1))).astype(np.int64), least_bits)
-        return -(-sizes >> bits), bits
-
-    (blocks, block_bits), (segments, segment_bits) = (
-        cut(_MOST_BLOCKS, _LEAST_BLOCK_BITS),
-        cut(_MOST_SEGMENTS, _SEGMENT_BITS),
-    )
+    block_bits = np.ceil(np.log2(np.maximum(sizes / _MOST_BLOCKS, 1 << _LEAST_BLOCK_BITS))).astype(np.int64)
+    segment_bits = np.minimum(tiles.EDGE_BITS - block_bits, _SEGMENT_BITS)
+    blocks, segments = -(-sizes >> block_bits), -(-sizes >> segment_bits)
     first_tiles = np.cumsum(blocks * segments) - blocks * segments
     return np.stack([np.cumsum(sizes) - sizes, sizes, first_tiles, blocks, block_bits, segments, segment_bits], axis=1)
 
 
-def _tile(blocks: list[_Rows], layout: Int64s, directed: bool, work: Work) -> tuple[Int64s, Int64s, Floats]:
+def _tile(blocks: list[_Rows], layout: Int64s, directed: bool, work: Work) -> tuple[Int64s, tiles.Edges, Floats]:
     """Each thread sorts a run of blocks, freeing them as it goes. Within a tile, edges keep the rows' order."""
     weighted = any(len(rows.weights) for rows in blocks)
     runs = [blocks[part] for part in work.threads.slices(len(blocks), per_thread=1)]
@@ -162,6 +155,6 @@ def _tile(blocks: list[_Rows], layout: Int64s, directed: bool, work: Work) -> tu
     work.threads.map(count, range(len(runs)))
     starts = np.append(0, np.cumsum(cursors.sum(axis=0)))
     cursors[:] = starts[:-1] + np.cumsum(cursors, axis=0) - cursors
-    edges, shares = np.empty(starts[-1], np.int64), np.empty(starts[-1] * weighted)
+    edges, shares = np.empty(starts[-1], np.uint32), np.empty(starts[-1] * weighted)
     work.threads.map(place, range(len(runs)))
     return starts, edges, shares
