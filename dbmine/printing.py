@@ -22,12 +22,17 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 def print_csv(relation: DuckDBPyRelation) -> None:
     """NULL is an empty field, and empty text is quoted, as in DuckDB's own CSV files."""
 
-    def line(values: list[str]) -> str:
-        return "concat_ws(',', " + ", ".join(render("shell/csv_field", value=value) for value in values) + ")"
+    def line(values: list[str], types: list[str]) -> str:
+        fields = [
+            f"coalesce({value}::VARCHAR, '')" if _is_number(kind) else render("shell/csv_field", value=value)
+            for value, kind in zip(values, types, strict=True)
+        ]
+        return f"concat_ws(',', {', '.join(fields)})"
 
-    header = duckdb.execute(f"SELECT {line(list(map(literal, relation.columns)))}").fetchall()[0][0] + "\n"
+    names = list(map(literal, relation.columns))
+    header = duckdb.execute(f"SELECT {line(names, ['VARCHAR'] * len(names))}").fetchall()[0][0] + "\n"
     # The header waits for the first rows, so that a query which fails prints nothing.
-    for lines in _texts(relation, line(_positions(relation))):
+    for lines in _texts(relation, line(_positions(relation), _types(relation))):
         sys.stdout.write(header + "\n".join(lines) + "\n")
         header = ""
     sys.stdout.write(header)
@@ -35,13 +40,15 @@ def print_csv(relation: DuckDBPyRelation) -> None:
 
 def print_json(relation: DuckDBPyRelation) -> None:
     """An array of objects. JSON has no infinity or NaN, so they become null."""
-    members = ", ".join(
-        f"{literal(name)}, {column}"
-        for name, column in zip(_unique(relation.columns), _positions(relation), strict=True)
-    )
+    values = [
+        f"CASE WHEN isfinite({column}) THEN {column} END" if kind in FLOATS else column
+        for column, kind in zip(_positions(relation), _types(relation), strict=True)
+    ]
+    members = ", ".join(f"{literal(name)}, {v}" for name, v in zip(_unique(relation.columns), values, strict=True))
     opening = "[\n"
     for objects in _texts(relation, f"json_object({members})::VARCHAR"):
         text = ",\n".join(objects)
+        # Those within lists and structs are still there.
         if "Infinity" in text or "NaN" in text:
             text = _STRING_OR_NON_FINITE.sub(lambda match: match[1] or "null", text)
         sys.stdout.write(opening + text)
@@ -53,18 +60,18 @@ def print_table(relation: DuckDBPyRelation, max_rows: int | None) -> None:
     """Doubles are rounded to six digits. A terminal gets as many columns as fit, with long text cut."""
     on_terminal = sys.stdout.isatty()
     max_rows = max_rows or (_TERMINAL_ROWS if on_terminal else sys.maxsize)
-    types = [str(kind) for kind in relation.types]
+    types = _types(relation)
     cells = ", ".join(f"coalesce({_cell(*column)}, 'NULL')" for column in zip(_positions(relation), types, strict=True))
     rows: list[list[str]] = [relation.columns]
     total = 0
     for batch in relation.project(f"[{cells}]").to_arrow_reader(_BATCH_ROWS):
         rows += batch.column(0).slice(0, max(min(max_rows - total, len(batch)), 0)).to_pylist()
         total += len(batch)
-    rows = [[_CONTROL.sub(lambda match: repr(match[0])[1:-1], cell) for cell in row] for row in rows]
+    rows = [row if "".join(row).isprintable() else [_CONTROL.sub(_escape, cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     if on_terminal:
         widths = _fitting(widths, shutil.get_terminal_size().columns)
-    numeric = [Column("", kind).is_number and kind != NULL_TYPE for kind in types]
+    numeric = list(map(_is_number, types))
     rows.insert(1, ["-" * width for width in widths])
     for row in rows:
         print("  ".join(map(_fit, row, widths, numeric)).rstrip())
@@ -79,6 +86,14 @@ def print_table(relation: DuckDBPyRelation, max_rows: int | None) -> None:
 def _positions(relation: DuckDBPyRelation) -> list[str]:
     """The columns by position, since names can repeat."""
     return [f"#{position + 1}" for position in range(len(relation.columns))]
+
+
+def _types(relation: DuckDBPyRelation) -> list[str]:
+    return list(map(str, relation.types))
+
+
+def _is_number(kind: str) -> bool:
+    return Column("", kind).is_number and kind != NULL_TYPE
 
 
 def _unique(names: list[str]) -> list[str]:
@@ -115,6 +130,10 @@ def _fitting(widths: list[int], available: int) -> list[int]:
     return [width for width, end in zip(cut, ends, strict=True) if end - 2 <= available]
 
 
+def _escape(match: re.Match[str]) -> str:
+    return repr(match[0])[1:-1]
+
+
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
@@ -122,6 +141,8 @@ def _width(text: str) -> int:
 
 
 def _fit(text: str, width: int, right: bool) -> str:
+    if text.isascii() and len(text) <= width:
+        return text.rjust(width) if right else text.ljust(width)
     if _width(text) > width:
         text = text[:width]
         while _width(text) > width - 1:

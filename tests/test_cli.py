@@ -71,6 +71,7 @@ def test_json_is_strict(shell):
 
     assert parse(PAIR) == [{"items": ['a "b", c', "tea"], "count": 2, "support": 1.0}]
     assert parse("SELECT 'inf'::DOUBLE AS a, 'NaN Infinity' AS a") == [{"a": None, "a_1": "NaN Infinity"}]
+    assert parse("SELECT ['-inf'::DOUBLE, 1] AS a") == [{"a": [None, 1]}]
     assert parse("FROM range(0)") == []
 
 

@@ -30,6 +30,11 @@ def test_many_blocks(con, item):
     assert rows(con, SINGLES) == rows(con, GROUPED)
 
 
+def test_ids_that_only_begin_and_end_as_their_codes_do(con):
+    con.execute("CREATE TABLE sales AS SELECT 1 AS basket, unnest([0, -7, 2]) AS item")
+    assert rows(con, "SELECT items FROM fpgrowth(sales, min_count := 1, kind := 'closed')") == [([-7, 0, 2],)]
+
+
 def test_rows_that_are_all_alike(con):
     con.execute("CREATE VIEW sales AS SELECT 1 AS basket, 2 AS item FROM range(10000)")
     assert rows(con, SINGLES) == [(2, 1)]

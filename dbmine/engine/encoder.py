@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dbmine.engine.ids import Domain
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
 from dbmine.kernels import ids as kernels
@@ -47,10 +48,10 @@ class KeyEncoder:
         self.blocks.append(codes)
         return codes
 
-    def finish(self, threads: Threads, gaps: bool = False) -> Int64s:
-        """The distinct keys in ascending order, and with `gaps` maybe others. Each code now is a position there."""
+    def finish(self, threads: Threads, loose: bool = False) -> Int64s:
+        """The distinct keys, ascending; or if `loose`, in any order and maybe with others. Codes now index these."""
         rows = sum(map(len, self.blocks))
-        if self._table is None and gaps and self._largest < _DIRECT_SLOTS + rows // _ROWS_PER_GAPPED_SLOT:
+        if self._table is None and loose and self._largest < _DIRECT_SLOTS + rows // _ROWS_PER_GAPPED_SLOT:
             keys = np.arange(self._largest + 1)
         elif self._table is None and self._largest < _DIRECT_SLOTS + _DIRECT_SLOTS_PER_ROW * rows:
             occurs = present(self.blocks, self._largest + 1, threads)
@@ -59,9 +60,10 @@ class KeyEncoder:
         else:
             keys = self._hashed().keys
             self._table = None
-            order = np.argsort(keys)
-            recode(self.blocks, inverse(order), threads)
-            keys = keys[order]
+            if not loose:
+                order = np.argsort(keys)
+                recode(self.blocks, inverse(order), threads)
+                keys = keys[order]
         self.blocks = []
         return keys
 
@@ -78,8 +80,8 @@ class KeyEncoder:
 class NumberEncoder:
     """Codes for integers and doubles, through int64 keys that sort as the numbers do."""
 
-    def __init__(self, carrier: str, gaps: bool, threads: Threads) -> None:
-        self._carrier, self._gaps, self._threads = carrier, gaps, threads
+    def __init__(self, domain: Domain, threads: Threads) -> None:
+        self._carrier, self._loose, self._threads = domain.carrier, domain.numbering == "loose", threads
         self._keys = KeyEncoder()
 
     @property
@@ -97,7 +99,7 @@ class NumberEncoder:
         return self._keys.add(values, nulls)
 
     def finish(self) -> pa.Array:
-        keys = self._keys.finish(self._threads, self._gaps)
+        keys = self._keys.finish(self._threads, self._loose)
         if self._carrier == "DOUBLE":
             return pa.array(_flip_negatives(keys).view(np.float64))
         if self._carrier == "UBIGINT":
@@ -110,8 +112,8 @@ class TextEncoder:
 
     is_hashing = True
 
-    def __init__(self, ordered: bool, threads: Threads) -> None:
-        self._ordered, self._threads = ordered, threads
+    def __init__(self, domain: Domain, threads: Threads) -> None:
+        self._numbering, self._threads = domain.numbering, threads
         self._blocks: list[Int32s] = []
         self._table = KeyTable()
         self._offsets = np.zeros(1, np.int64)
@@ -155,8 +157,10 @@ class TextEncoder:
         Texts of equal rank share a code. The least stands for them all, but not one that only `given` blocks hold.
         """
         texts = self.distinct()
+        if ranks is None and self._numbering == "loose":
+            return texts
         if ranks is None:
-            order = _text_order(texts) if self._ordered else np.argsort(self._table.keys)
+            order = _text_order(texts) if self._numbering == "sorted" else np.argsort(self._table.keys)
             final = inverse(order)
         else:
             order = _text_order(texts)

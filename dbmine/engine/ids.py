@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Mapping
+from typing import Literal
 
 from dbmine.engine.source import FLOATS, INTEGER_BITS, NULL_TYPE, Column
 from dbmine.engine.sqltext import literal
@@ -28,14 +29,15 @@ _LOSSY_AS_TEXT = re.compile(r"\bUNION\(|\b(?:VARIANT|GEOMETRY)\b(?! )")
 class Domain:
     """One space of ids. Every field that shares a Domain shares its integer codes.
 
-    Codes follow the values' order in SQL when `ordered`. Otherwise they follow some order that depends on the
-    values alone, which is quicker to find. With `gaps`, small integers are their own codes, and some codes are
-    then of ids that never occur.
+    `numbering` says what the driver needs of the codes, from the dearest to the cheapest:
+
+    - "sorted": they follow the values' order in SQL.
+    - "stable": their order depends on the values alone, and not on the rows' order.
+    - "loose": any order, and some may be of ids that never occur. Small integers are then their own codes.
     """
 
     column: Column
-    ordered: bool = True
-    gaps: bool = False
+    numbering: Literal["sorted", "stable", "loose"] = "sorted"
 
     def __post_init__(self) -> None:
         if _LOSSY_AS_TEXT.search(_QUOTED.sub("", self.column.type)):

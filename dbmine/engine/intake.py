@@ -20,9 +20,7 @@ class Intake:
             name: {field: [] for field in call.fields(name)} for name in call.inputs
         }
         self._encoders: dict[Domain, NumberEncoder | TextEncoder] = {
-            domain: TextEncoder(domain.ordered, threads)
-            if domain.carrier == "VARCHAR"
-            else NumberEncoder(domain.carrier, domain.gaps, threads)
+            domain: TextEncoder(domain, threads) if domain.carrier == "VARCHAR" else NumberEncoder(domain, threads)
             for domain in call.domains
         }
 

@@ -22,15 +22,15 @@ def _column(call: Call, work: Work, page: Page, name: str) -> pa.Array:
     column = work.group_keys[name][page[GROUP]] if name in call.groups else page[name]
     if isinstance(column, Lists):
         assert isinstance(kind, ListOf)
-        return pa.LargeListArray.from_arrays(column.offsets, _decode(column.codes, work.values[kind.domain]))
+        return pa.LargeListArray.from_arrays(column.offsets, _decode(column.codes, kind.domain, work))
     if isinstance(kind, Domain):
-        return _decode(column, work.values[kind], nulls=column < 0 if name in call.groups else None)
+        return _decode(column, kind, work, nulls=column < 0 if name in call.groups else None)
     return pa.array(column)
 
 
-def _decode(codes: NDArray[Any], values: pa.Array, nulls: NDArray[np.bool_] | None = None) -> pa.Array:
-    indices = pa.array(codes, mask=nulls)
-    if values.type == indices.type and len(values) and (values[0].as_py(), values[-1].as_py()) == (0, len(values) - 1):
+def _decode(codes: NDArray[Any], domain: Domain, work: Work, nulls: NDArray[np.bool_] | None = None) -> pa.Array:
+    indices, values = pa.array(codes, mask=nulls), work.values[domain]
+    if domain in work.own_codes and values.type == indices.type:
         return indices
     # DuckDB reads a dictionary without copying each row's text, but converts all of it for every page.
     if pa.types.is_large_string(values.type) and 0 < len(values) <= len(codes):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dbmine.engine.call import Call
@@ -30,6 +31,8 @@ class Work:
         self.threads = threads
         self.values = values
         """Each domain's distinct ids, by code."""
+        self.own_codes = {domain for domain, ids in values.items() if _counts_up(ids)}
+        """The domains in which each id is its own code."""
         self.grouped = bool(call.groups)
         self.group_count = 1
         self.group_keys: dict[str, Int32s] = {}
@@ -52,18 +55,23 @@ class Work:
         codes, positions = (joined(self.take(name, field), np.int32) for field in ("id", "position"))
         return codes[np.argsort(positions)]
 
-    def domain(self, name: str, field: str) -> pa.Array:
-        """The distinct ids that a field's codes stand for."""
+    def domain(self, name: str, field: str) -> Domain:
         kind = self._call.fields(name)[field]
         assert isinstance(kind, Domain)
-        return self.values[kind]
+        return kind
+
+    def sort_keys(self, domain: Domain, codes: Int32s) -> NDArray[Any]:
+        """Numbers that sort as these codes' ids do in SQL."""
+        if domain.compared_by_sql or domain in self.own_codes:
+            return codes
+        return np.asarray(pc.rank(self.values[domain].take(codes), tiebreaker="dense"))
 
     def fail_group(self, group: int, error: DbmineError) -> None:
         """Report that a group cannot be mined. Returns only if the driver should go on without it."""
         if not self.grouped:
             raise error
         keys = ", ".join(
-            f"{domain.column.name} = {self.spell(self.values[domain], self.group_keys[field][group])}"
+            f"{domain.column.name} = {self.spell(domain, self.group_keys[field][group])}"
             for field, domain in self._call.groups.items()
         )
         if self._call.function.on_group_error == "error":
@@ -80,10 +88,9 @@ class Work:
         # With no registry, a repeat of the call warns again.
         warnings.warn_explicit(f"{self._call.function.name}: {message}", DbmineWarning, "dbmine", 0)
 
-    @staticmethod
-    def spell(values: pa.Array, code: int) -> str:
+    def spell(self, domain: Domain, code: int) -> str:
         """An id as an error message shows it."""
-        return literal(values[int(code)].as_py() if code >= 0 else None)
+        return literal(self.values[domain][int(code)].as_py() if code >= 0 else None)
 
     def _number_groups(self) -> None:
         """Replace the group columns of every grouped input by one field, GROUP, numbered in key order."""
@@ -105,6 +112,11 @@ class Work:
             groups, self.group_keys[field], self.group_count = blocks, codes, len(codes)
         for name, length in zip(names, lengths, strict=True):
             self._rows[name][GROUP], groups = groups[:length], groups[length:]
+
+
+def _counts_up(ids: pa.Array) -> bool:
+    may = pa.types.is_integer(ids.type) and len(ids) > 0 and ids[-1].as_py() == len(ids) - 1
+    return may and np.array_equal(ids, np.arange(len(ids)))
 
 
 def joined(blocks: Blocks, dtype: Any) -> NDArray[Any]:

@@ -47,7 +47,7 @@ class PageRank(Function, name="pagerank"):
         if src == dst:
             raise DbmineError(f"src and dst both name the column {literal(src.name)}. Give two columns")
         common = common_column({"src": src, "dst": dst} | ({"nodes": listed.columns[0]} if listed else {}))
-        nodes = Domain(common, ordered=False)
+        nodes = Domain(common, "stable")
         weight = self._weight_column(source, src, dst)
         fragments = {"src": src.sql_as(common), "dst": dst.sql_as(common), "weight": weight.sql if weight else "NULL"}
         if dst.collated and not src.collated:

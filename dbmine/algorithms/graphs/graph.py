@@ -96,7 +96,7 @@ def _number_nodes(
     options: PageRank, groups: Blocks, sources: Blocks, targets: Blocks, work: Work
 ) -> tuple[Int32s, Int32s]:
     """Replace the ends' codes by node numbers. Returns each node's code and group."""
-    count = len(work.domain("edges", "src"))
+    count = len(work.values[work.domain("edges", "src")])
     listed = work.take("nodes", "node") if options.nodes else []
     if work.group_count > 1:
         if work.has("nodes", GROUP):

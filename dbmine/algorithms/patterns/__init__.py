@@ -61,9 +61,9 @@ class BasketMiner(Function):
                 f"basket is NULL, so item must be a LIST, but {literal(item.name)} is {item.type}. "
                 "Name the column that identifies a basket, with basket := ..."
             )
-        items = Domain(item.element if item.is_list else item, gaps=True)
+        items = Domain(item.element if item.is_list else item, "loose")
         template = "patterns/basket_lists" if item.is_list else "patterns/basket_rows"
-        fields = {"basket": Domain(basket, ordered=False, gaps=True), "item": items}
+        fields = {"basket": Domain(basket, "loose"), "item": items}
         return Input(template, source, {"basket": basket_sql, "item": item.sql}, fields), items
 
 

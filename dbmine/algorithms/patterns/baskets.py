@@ -12,7 +12,7 @@ import numpy as np
 from dbmine.algorithms.patterns import DEFAULT_MIN_COUNT, DEFAULT_MIN_SUPPORT, BasketMiner
 from dbmine.engine.encoder import inverse, pair_codes
 from dbmine.engine.plan import GROUP
-from dbmine.engine.work import Blocks, Work
+from dbmine.engine.work import Work
 from dbmine.kernels import baskets as kernels
 from dbmine.kernels.jit import Int32s, Int64s
 
@@ -31,6 +31,7 @@ class Baskets:
     """Each frequent item's label."""
     label_codes: Int32s
     label_groups: Int32s
+    labels_are_codes: bool
     totals: Int64s
     """The number of baskets in each group."""
     longest: int
@@ -55,57 +56,63 @@ class Baskets:
 
     def codes(self, labels: Int32s) -> Int32s:
         """The engine's codes for some labels."""
-        return labels if len(self.totals) == 1 else self.label_codes.take(labels)
+        return labels if self.labels_are_codes else self.label_codes.take(labels)
 
 
 def read_baskets(options: BasketMiner, work: Work) -> Baskets:
-    basket_blocks, item_count = work.take("baskets", "basket"), len(work.domain("baskets", "item"))
-    group_starts = np.array([0, len(work.domain("baskets", "basket"))])
-    if work.group_count > 1:
-        basket_blocks, groups, _ = pair_codes(work.take("baskets", GROUP), basket_blocks, group_starts[1], work.threads)
-        group_starts = np.searchsorted(groups, np.arange(work.group_count + 1, dtype=np.int32))
-    starts, items = _gather(basket_blocks, work.take("baskets", "item"), group_starts[-1], work)
+    domain = work.domain("baskets", "item")
+    starts, items, group_starts = _gather(work)
     # Without groups, basket codes may have gaps.
     totals = np.diff(group_starts) if work.group_count > 1 else np.array([np.count_nonzero(starts[1:] > starts[:-1])])
     min_counts = _min_counts(options, totals)
 
-    frequent = np.empty((min(len(items) // min_counts.min(), item_count * len(totals)), 3), np.int32)
-    scratch = np.zeros((3, item_count + 1), np.int32)
-    groups, codes, supports = frequent[
-        : kernels.find_frequent(starts, items, group_starts, min_counts, scratch, frequent)
-    ].T
-    order = np.lexsort((codes, supports, groups))
-    numbers = np.append(np.int32(0), inverse(order) + np.int32(1))
-    if work.group_count > 1:
-        by_value = np.lexsort((codes, groups))
-        labels, label_codes, label_groups = inverse(by_value)[order], codes[by_value], groups[by_value]
+    code_count = len(work.values[domain])
+    frequent = np.empty((min(len(items) // min_counts.min(), code_count * len(totals)), 3), np.int32)
+    scratch = np.zeros((3, code_count + 1), np.int32)
+    found = kernels.find_frequent(starts, items, group_starts, min_counts, scratch, frequent)
+    groups, codes, supports = frequent[:found].T.copy()
+    sort_keys = work.sort_keys(domain, codes)
+    order = np.lexsort((sort_keys, supports, groups))
+    labels_are_codes = work.group_count <= 1 and sort_keys is codes
+    if labels_are_codes:
+        labels, label_codes, label_groups = codes, np.arange(code_count, dtype=np.int32), np.zeros(code_count, np.int32)
     else:
-        labels, label_codes = codes[order], np.arange(item_count, dtype=np.int32)
-        label_groups = np.zeros_like(label_codes)
+        by_value = np.lexsort((sort_keys, groups))
+        labels, label_codes, label_groups = inverse(by_value), codes[by_value], groups[by_value]
 
     work.threads.check()
-    everyone = np.arange(len(starts) - 1, dtype=np.int32)
-    starts, weights = kernels.narrow(
-        starts, items, np.ones_like(everyone), everyone, -1, numbers, len(labels), 1, items
-    )
-    items = items[: starts[-1]]
-    holders = np.empty_like(items)
-    holder_starts = kernels.find_holders(starts, items, len(labels), holders)
+    database = _database(starts, items, order)
     return Baskets(
-        database=(starts, items, weights, holder_starts, holders),
+        database=database,
         supports=supports[order],
         min_counts=min_counts[groups[order]].astype(np.int32),
-        labels=labels,
+        labels=labels[order],
         label_codes=label_codes,
         label_groups=label_groups,
+        labels_are_codes=labels_are_codes,
         totals=totals,
-        longest=int(np.diff(starts).max(initial=1)),
+        longest=int(np.diff(database[0]).max(initial=1)),
     )
 
 
-def _gather(basket_blocks: Blocks, item_blocks: Blocks, basket_count: int, work: Work) -> tuple[Int64s, Int32s]:
-    """Sort the items by basket, freeing each block once it is placed."""
-    cursors = np.zeros(basket_count + 2, np.int64)
+def _database(starts: Int64s, items: Int32s, order: Int64s) -> kernels.Database:
+    """Renumber the frequent items in this order and drop the others, in place, and merge identical baskets."""
+    numbers = np.append(np.int32(0), inverse(order) + np.int32(1))
+    everyone = np.arange(len(starts) - 1, dtype=np.int32)
+    starts, weights = kernels.narrow(starts, items, np.ones_like(everyone), everyone, -1, numbers, len(order), 1, items)
+    items = items[: starts[-1]]
+    holders = np.empty_like(items)
+    return starts, items, weights, kernels.find_holders(starts, items, len(order), holders), holders
+
+
+def _gather(work: Work) -> tuple[Int64s, Int32s, Int64s]:
+    """The items sorted by group and basket, as starts and items, and each group's first basket. Frees the blocks."""
+    basket_blocks, item_blocks = work.take("baskets", "basket"), work.take("baskets", "item")
+    group_starts = np.array([0, len(work.values[work.domain("baskets", "basket")])])
+    if work.group_count > 1:
+        basket_blocks, groups, _ = pair_codes(work.take("baskets", GROUP), basket_blocks, group_starts[1], work.threads)
+        group_starts = np.searchsorted(groups, np.arange(work.group_count + 1, dtype=np.int32))
+    cursors = np.zeros(group_starts[-1] + 2, np.int64)
     for baskets in basket_blocks:
         kernels.count_rows(baskets, cursors[2:])
     np.cumsum(cursors, out=cursors)
@@ -113,7 +120,7 @@ def _gather(basket_blocks: Blocks, item_blocks: Blocks, basket_count: int, work:
     while basket_blocks:
         work.threads.check()
         kernels.place_rows(basket_blocks.pop(0), item_blocks.pop(0), cursors[1:], placed)
-    return cursors[:-1], placed
+    return cursors[:-1], placed, group_starts
 
 
 def _min_counts(options: BasketMiner, totals: Int64s) -> Int64s:
