@@ -191,6 +191,12 @@ class TestWrappers:
 
 
 class TestStopping:
+    def test_a_time_limit_ends_the_query_and_its_work(self, con):
+        con.execute("SET max_execution_time = 500")
+        with pytest.raises(duckdb.InterruptException, match="execution time"):
+            rows(con, ENDLESS)
+        assert eventually(no_work_is_left)
+
     def test_interrupt_ends_the_query_and_its_work(self, con):
         threading.Timer(0.5, con.interrupt).start()
         with pytest.raises(duckdb.InterruptException):
