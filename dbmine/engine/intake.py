@@ -10,7 +10,7 @@ from dbmine.engine.encoder import NumberEncoder, TextEncoder
 from dbmine.engine.ids import Domain
 from dbmine.engine.plan import Given
 from dbmine.engine.threads import Threads
-from dbmine.engine.work import Blocks, Work, joined
+from dbmine.engine.work import Blocks, Work, by_position
 
 
 class Intake:
@@ -47,10 +47,10 @@ class Intake:
         given = [block for name in names for block in self._rows[name]["id"]]
         for name, spec in self._call.inputs.items():
             if isinstance(spec, Ranking):
-                positions, ranks = (joined(blocks, np.int64) for blocks in self._rows.pop(name).values())
+                ranking = self._rows.pop(name)
                 encoder = self._encoders.pop(spec.domain)
                 assert isinstance(encoder, TextEncoder)
-                values[spec.domain] = encoder.finish(ranks[np.argsort(positions)], given)
+                values[spec.domain] = encoder.finish(by_position(ranking["rank"], ranking["position"], np.int64), given)
         while self._encoders:
             domain, encoder = self._encoders.popitem()
             values[domain] = encoder.finish()

@@ -33,14 +33,13 @@ class Work:
         """Each domain's distinct ids, by code."""
         self.own_codes = {domain for domain, ids in values.items() if _counts_up(ids)}
         """The domains in which each id is its own code."""
-        self.grouped = bool(call.groups)
         self.group_count = 1
         self.group_keys: dict[str, Int32s] = {}
         """For each group column, its code in each group."""
         self._call = call
         self._rows = rows
         self._skipped: list[tuple[str, str]] = []
-        if self.grouped:
+        if call.groups:
             self._number_groups()
 
     def has(self, name: str, field: str) -> bool:
@@ -52,8 +51,7 @@ class Work:
 
     def given(self, name: str) -> Int32s:
         """The codes of the ids that an argument listed, in order, with -1 for any that the type cannot hold."""
-        codes, positions = (joined(self.take(name, field), np.int32) for field in ("id", "position"))
-        return codes[np.argsort(positions)]
+        return by_position(self.take(name, "id"), self.take(name, "position"), np.int32)
 
     def domain(self, name: str, field: str) -> Domain:
         kind = self._call.fields(name)[field]
@@ -68,7 +66,7 @@ class Work:
 
     def fail_group(self, group: int, error: DbmineError) -> None:
         """Report that a group cannot be mined. Returns only if the driver should go on without it."""
-        if not self.grouped:
+        if not self._call.groups:
             raise error
         keys = ", ".join(
             f"{domain.column.name} = {self.spell(domain, self.group_keys[field][group])}"
@@ -122,3 +120,8 @@ def _counts_up(ids: pa.Array) -> bool:
 def joined(blocks: Blocks, dtype: Any) -> NDArray[Any]:
     """A field's blocks as one array."""
     return np.concatenate([np.zeros(0, dtype), *blocks], dtype=dtype)
+
+
+def by_position(values: Blocks, positions: Blocks, dtype: Any) -> NDArray[Any]:
+    """A field as one array, in the order of another. SQL sends rows in any order."""
+    return joined(values, dtype)[np.argsort(joined(positions, np.int64))]
