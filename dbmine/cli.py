@@ -104,15 +104,16 @@ def _read(path: str) -> str:
 
 
 def _run(con: duckdb.DuckDBPyConnection, script: str, arguments: argparse.Namespace, path: str = "") -> None:
-    place, position = path, 0
+    start, end = None, 0
     try:
         for statement in con.extract_statements(script):
-            position = max(script.find(statement.query.strip(), position), position)
-            place = f"{path}, line {script.count(chr(10), 0, position) + 1}"
-            _show(statement, con.sql(_split_ending(statement.query)[0]), arguments)
+            text = statement.query.strip()
+            start = max(script.find(text, end), end)
+            end = start + len(text)
+            _show(statement, con.sql(_split_ending(text)[0]), arguments)
     except _FAILURES as error:
         if path:
-            error.add_note(place)
+            error.add_note(path if start is None else f"{path}, line {script.count(chr(10), 0, start) + 1}")
         raise
 
 

@@ -94,6 +94,11 @@ def test_an_error_in_a_script_says_where(shell, tmp_path):
     assert shell(tmp_path / "job.sql", status=1).startswith(f"dbmine: {tmp_path / 'job.sql'}, line 3: Catalog Error")
 
 
+def test_a_repeated_statement_that_fails_gets_its_own_line(shell, tmp_path):
+    (tmp_path / "job.sql").write_text("CREATE TABLE t(x INT);\n" * 2 + "SELECT 1;")
+    assert "job.sql, line 2: Catalog Error" in shell(tmp_path / "job.sql", status=1)
+
+
 def test_a_query_is_not_taken_for_a_database(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(SystemExit):
