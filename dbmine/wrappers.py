@@ -1,6 +1,5 @@
 """Each SQL function as a Python function that returns a lazy DuckDB relation."""
 
-import contextlib
 import datetime
 import inspect
 import os
@@ -76,17 +75,25 @@ def _relation(
     given = [key for key, table in tables.items() if isinstance(table, DuckDBPyRelation)]
     if con is None and given and all(isinstance(table, str | DuckDBPyRelation) for table in tables.values()):
         # A relation does not tell its connection, but can run a query there, if that has the functions.
-        with contextlib.suppress(duckdb.CatalogException):
+        try:
             return _bind(name, tables, arguments, given[0])
+        except duckdb.CatalogException as error:
+            # A name that this connection lacks must not be looked up on another.
+            if len(given) < len(tables) and not _lacks(name, error):
+                raise
     con = con or duckdb.default_connection()
     tables = {key: t if isinstance(t, str) else relation_on(con, t, name, key) for key, t in tables.items()}
     try:
         return _bind(name, tables, arguments, given[0] if given else con)
     except duckdb.CatalogException as error:
-        if f"name {name} does not exist" not in str(error):
+        if not _lacks(name, error):
             raise
     register(con)
     return _bind(name, tables, arguments, given[0] if given else con)
+
+
+def _lacks(function: str, error: duckdb.CatalogException) -> bool:
+    return f"Function with name {function} does not exist" in str(error)
 
 
 def _bind(

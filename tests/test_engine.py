@@ -150,6 +150,14 @@ class TestWrappers:
     def test_a_relation_with_parameters(self, con):
         assert len(dbmine.pagerank(con.sql("SELECT ? AS src, 2 AS dst", params=[1]), con=con).fetchall()) == 2
 
+    def test_a_missing_name_is_not_looked_up_on_the_default_connection(self, con):
+        duckdb.execute("CREATE TEMP TABLE elsewhere AS SELECT 3")
+        try:
+            with refused("elsewhere does not exist"):
+                dbmine.pagerank(con.sql("SELECT 1 AS src, 2 AS dst"), nodes="elsewhere")
+        finally:
+            duckdb.execute("DROP TABLE elsewhere")
+
     def test_calls_nest(self, con):
         inner = dbmine.pagerank(pd.DataFrame({"src": [1], "dst": [2]}), con=con)
         assert len(dbmine.pagerank(inner.select("node AS src, node + 1 AS dst")).fetchall()) == 3
