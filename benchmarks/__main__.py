@@ -15,9 +15,9 @@ def row(*cells):
 
 
 def main(pattern=""):
-    from benchmarks import graphs, limits, patterns, race
+    from benchmarks import bayes, clusters, graphs, limits, patterns, race
 
-    families = [patterns, graphs]
+    families = [patterns, graphs, bayes, clusters]
 
     def chosen(races):
         return [one for one in races if one.available and re.search(pattern, f"{one.job} {one.data}")]
@@ -48,7 +48,7 @@ def main(pattern=""):
                 outcome.rival,
                 f"{outcome.peers[outcome.rival]:.3f} s",
             )
-            row(one.job, one.data, *sizes, *times, f"{outcome.ratio:.2f}x" + " (miss)" * (outcome.ratio < 2))
+            row(one.job, one.data, *sizes, *times, f"{outcome.ratio:.2f}x" + " (miss)" * (outcome.ratio < one.target))
         print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.1f}x\n")
     if re.search(pattern, "limits"):
         row("Measure", "Result", "Limit")

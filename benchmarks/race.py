@@ -4,6 +4,7 @@ import dataclasses
 import gc
 import multiprocessing
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -13,10 +14,12 @@ from unittest import mock
 import pyarrow as pa
 
 import dbmine
-from dbmine.spec import CATALOGUE
+from dbmine.spec import CATALOGUE, RowFunction
 
 PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 ROUNDS = 5
+# After two rounds, a race also ends once the peers have had this long.
+ENOUGH_SECONDS = 10
 # A peer sits out once it is this many times slower than the best peer, or takes too long in its trial.
 HOPELESS = 2.5
 TRIAL_SECONDS = 60
@@ -34,6 +37,10 @@ class Race:
     answer: Callable
     """Takes a connection, and reads from `result` what must agree."""
     agree: Callable = lambda ours, theirs: ours == theirs
+    setup: str = ""
+    """SQL that prepares for dbmine's call, and is not timed."""
+    select: str = "*"
+    target: float = 2
 
     @property
     def available(self):
@@ -42,10 +49,10 @@ class Race:
     def connect(self):
         con = dbmine.connect()
         con.execute("CREATE TABLE source AS " + self.source.replace("{data}", str(PUBLIC_DATA)))
-        return con
+        return con.execute(self.setup or "SELECT 1")
 
     def ours(self, con):
-        con.execute(f"CREATE TABLE result AS FROM {self.call}")
+        con.execute(f"CREATE TABLE result AS SELECT {self.select} FROM {self.call}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,6 +80,11 @@ def write_back(con, columns, select="*"):
     con.unregister("peer_rows")
 
 
+def write_predictions(con, source, columns):
+    """Create `result` from the source's rows and a peer's new columns."""
+    write_back(con, dict(zip(source.column_names, source.columns, strict=True)) | columns)
+
+
 def timed(con, contestant):
     con.execute("DROP TABLE IF EXISTS result")
     gc.collect()
@@ -88,13 +100,15 @@ def run(race):
     answer = race.answer(con)
     sizes = con.execute("SELECT (SELECT count(*) FROM source), count(*) FROM result").fetchall()[0]
     ours, transfer, theirs, replay = [], [], {name: [] for name in peers}, _replay(race, con)
-    for _ in range(ROUNDS):
+    for done in range(ROUNDS):
+        if done >= 2 and sum(map(sum, theirs.values())) > ENOUGH_SECONDS:
+            break
         ours.append(timed(con, race.ours))
         transfer.append(timed(con, replay))
         for name, times in theirs.items():
             times.append(timed(con, race.peers[name]))
             if len(times) == 1 and not race.agree(answer, race.answer(con)):
-                raise AssertionError(f"{race.job} on {race.data}: {name} disagrees")
+                raise AssertionError(f"{race.job} on {race.data}: {name} gives {race.answer(con)}, and dbmine {answer}")
     con.close()
     medians = {name: statistics.median(times) for name, times in theirs.items()}
     return Outcome(*sizes, statistics.median(ours), statistics.median(transfer), medians)
@@ -103,6 +117,8 @@ def run(race):
 def _replay(race, con):
     """A contestant that moves the same rows in and out of dbmine's engine, but computes nothing: its pages are kept."""
     function = CATALOGUE[race.call.partition("(")[0]]
+    if issubclass(function, RowFunction):
+        return _replay_rows(race, function)
     run, kept = function.run, []
 
     def record(call, work):
@@ -117,11 +133,28 @@ def _replay(race, con):
     return contestant
 
 
+def _replay_rows(race, function):
+    """The same for a function that maps rows: every vector gets the answer of the first of its size."""
+    load = function.load
+
+    def load_once(*arguments):
+        row_map, kept = load(*arguments), {}
+        return lambda *arrays: kept.get(len(arrays[0])) or kept.setdefault(len(arrays[0]), row_map(*arrays))
+
+    def contestant(con):
+        with mock.patch.object(function, "load", load_once):
+            race.ours(con)
+
+    return contestant
+
+
 def _serious_peers(race):
     """Try each peer in a process of its own, since some take minutes on some data and cannot be interrupted."""
     times = {}
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["benchmarks.patterns", "benchmarks.graphs", "pandas"])
+    context.set_forkserver_preload([*(name for name in sys.modules if name.startswith("benchmarks.")), "pandas"])
+    if len(race.peers) == 1:
+        return list(race.peers)
     for name in race.peers:
         receiver, sender = context.Pipe(duplex=False)
         process = context.Process(target=_trial, args=(race.source, race.peers[name], sender))

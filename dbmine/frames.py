@@ -8,9 +8,41 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from dbmine.engine.sqltext import identifier, render
 
 
+class Held:
+    """A relation's rows in memory, which any connection can read with their types."""
+
+    def __init__(self, relation: DuckDBPyRelation, con: DuckDBPyConnection | None) -> None:
+        self._rows = relation.to_arrow_table()
+        self._casts = _casts(relation)
+        self.home = con or relation
+        """Where the rows came from. A relation stands for its connection, which it does not tell."""
+
+    def relation(self, con: DuckDBPyConnection | DuckDBPyRelation | None = None) -> DuckDBPyRelation:
+        """The rows on a connection, or on that of a relation; by default where they came from."""
+        place = self.home if con is None else con
+        if isinstance(place, DuckDBPyConnection):
+            return place.from_arrow(self._rows).select(*self._casts)
+        _dbmine_held = self._rows
+        found = place.query("__dbmine_place", "FROM _dbmine_held")
+        assert found is not None
+        return found.select(*self._casts)
+
+    def __arrow_c_schema__(self) -> Any:
+        return self._rows.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
+        return self._rows.__arrow_c_stream__(requested_schema)
+
+
 def relation_on(con: DuckDBPyConnection, table: Any, function: str, parameter: str) -> DuckDBPyRelation:
+    if isinstance(table, Held):
+        return table.relation(con)
     if isinstance(table, DuckDBPyRelation):
-        return table if _belongs_to(table, con) else _copied(table, con, function, streamed=parameter == "source")
+        return (
+            table
+            if are_together(table, con.values([1]))
+            else _copied(table, con, function, streamed=parameter == "source")
+        )
     packages = {kind.__module__.partition(".")[0] for kind in type(table).__mro__}
     if "pandas" in packages and hasattr(table, "columns"):
         return con.from_df(_with_lists(table))
@@ -37,9 +69,10 @@ def _with_lists(frame: Any) -> Any:
     return frame
 
 
-def _belongs_to(relation: DuckDBPyRelation, con: DuckDBPyConnection) -> bool:
+def are_together(relation: DuckDBPyRelation, other: DuckDBPyRelation) -> bool:
+    """Whether they belong to one connection."""
     try:
-        con.values([1]).cross(relation)
+        other.set_alias("__dbmine_other").cross(relation)
     except duckdb.InvalidInputException:
         return False
     return True
@@ -66,7 +99,10 @@ def _copied(relation: DuckDBPyRelation, con: DuckDBPyConnection, function: str, 
         raise TypeError(
             f"{function}(): a collation cannot be read from another connection. Pass the relation's as con="
         )
-    # Arrow has no UUID, ENUM or HUGEINT of DuckDB's kind, so each column is cast back.
+    return con.from_arrow(_Stream(relation) if streamed else relation.to_arrow_table()).select(*_casts(relation))
+
+
+def _casts(relation: DuckDBPyRelation) -> list[duckdb.Expression]:
+    """Arrow has no UUID, ENUM or HUGEINT of DuckDB's kind, so each column is cast back."""
     columns = zip(relation.columns, relation.types, strict=True)
-    casts = [duckdb.SQLExpression(identifier(name)).cast(kind).alias(name) for name, kind in columns]
-    return con.from_arrow(_Stream(relation) if streamed else relation.to_arrow_table()).select(*casts)
+    return [duckdb.SQLExpression(identifier(name)).cast(kind).alias(name) for name, kind in columns]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import dataclasses
 import functools
 import inspect
@@ -9,7 +10,7 @@ import math
 import operator
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NewType
 
@@ -17,8 +18,10 @@ from dbmine.engine.sqltext import literal
 from dbmine.errors import DbmineError
 
 if TYPE_CHECKING:
-    from dbmine.engine.plan import Pages, Plan
-    from dbmine.engine.source import Source
+    import pyarrow as pa
+
+    from dbmine.engine.plan import Pages, Plan, RowMap, RowPlan
+    from dbmine.engine.source import Column, Source
     from dbmine.engine.work import Work
 
 Table = NewType("Table", str)
@@ -26,6 +29,9 @@ Table = NewType("Table", str)
 
 Id = NewType("Id", str)
 """An item or node given as an argument. It travels as text, and SQL casts it to its column's type."""
+
+Text = NewType("Text", str)
+"""Any text, the empty one included."""
 
 _NOUNS: dict[object, str] = {
     bool: "true or false",
@@ -35,6 +41,10 @@ _NOUNS: dict[object, str] = {
     Table: "the name of a table",
     list[str]: "a list of column names",
     list[Id]: "a list of values, none of them NULL",
+    Id: "a value",
+    Text: "text",
+    list[list[float]]: "a list of lists of numbers",
+    dict[Id, float]: "a MAP from values to numbers",
 }
 _BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 _REFUSED = object()
@@ -49,6 +59,8 @@ class Param:
     ge: float | None = None
     lt: float | None = None
     le: float | None = None
+    holds_ids: bool = True
+    """If the parameter names columns: whether their collations matter. Finding them out slows binding."""
 
     @property
     def bounds(self) -> dict[str, float]:
@@ -77,12 +89,18 @@ class Parameter:
     @property
     def expectation(self) -> str:
         """What a valid value looks like, in words."""
-        nouns = [_NOUNS.get(kind) or "one of " + ", ".join(map(literal, typing.get_args(kind))) for kind in self.kinds]
+        choices = [list(map(literal, typing.get_args(kind))) for kind in self.kinds]
+        nouns = [
+            _NOUNS.get(kind) or "one of " * (len(listed) > 1) + ", ".join(listed)
+            for kind, listed in zip(self.kinds, choices, strict=True)
+        ]
         bounds = " and ".join(f"{_BOUNDS[name]} {bound:_}" for name, bound in self.param.bounds.items())
         return ", or ".join(nouns) + (f", {bounds}" if bounds else "")
 
-    def column_names(self, value: Any) -> list[str]:
-        """The columns that a checked value names."""
+    def id_columns(self, value: Any) -> list[str]:
+        """The columns of ids that a checked value names."""
+        if not self.param.holds_ids:
+            return []
         if list[str] in self.kinds:
             return list(value or ())
         return [value] if str in self.kinds and isinstance(value, str) else []
@@ -118,7 +136,10 @@ def _convert(value: Any, kind: Any) -> Any:
         values = value if isinstance(value, list | tuple) else [value]
         converted = [_convert(element, typing.get_args(kind)[0]) for element in values]
         return _REFUSED if _REFUSED in converted else converted
-    if kind is Id:
+    if typing.get_origin(kind) is dict:
+        numbers = _convert(list(value.values()), list[float]) if isinstance(value, dict) else _REFUSED
+        return _REFUSED if numbers is _REFUSED else dict(zip(map(str, value), numbers, strict=True))
+    if kind in (Id, Text):
         return value if isinstance(value, str) else _REFUSED
     if kind in (str, Table):
         return value if isinstance(value, str) and value else _REFUSED
@@ -130,12 +151,19 @@ def _convert(value: Any, kind: Any) -> Any:
 
 
 @typing.dataclass_transform(kw_only_default=True, frozen_default=True)
-class _Declaration:
-    def __init_subclass__(cls, name: str | None = None) -> None:
+class _Declaration(abc.ABC):  # noqa: B024
+    def __init_subclass__(cls, name: str | None = None, shared: bool = False) -> None:
+        """`name` publishes a function. `shared` marks a base whose options come after a function's own."""
         dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
+        if shared:
+            _SHARED.append(cls)
         if name is not None and issubclass(cls, Function):
             cls.name = name
             CATALOGUE[name] = cls
+
+
+CATALOGUE: dict[str, type[Function]] = {}
+_SHARED: list[type] = []
 
 
 class Function(_Declaration):
@@ -147,20 +175,6 @@ class Function(_Declaration):
     columns: ClassVar[Mapping[str, str]]
     """Each output column, after the group columns, with its meaning."""
 
-    source: Annotated[Table, Param("The table, view, CTE, data frame or file to read.")]
-    group_by: Annotated[list[str] | None, Param("Run once for each combination of these columns.")] = None
-    on_group_error: Annotated[
-        Literal["error", "skip"], Param("Whether a group that fails stops the call, or is left out with a warning.")
-    ] = "error"
-
-    def plan(self, sources: Mapping[str, Source]) -> Plan:
-        """Say what to read and return, given the columns of each table parameter. Runs while DuckDB binds."""
-        raise TypeError(f"{type(self).__name__} declares no plan")
-
-    def run(self, work: Work) -> Pages:
-        """Turn the rows that the plan read into pages of results."""
-        raise TypeError(f"{type(self).__name__} declares no run")
-
     @classmethod
     def description(cls) -> str:
         return " ".join(inspect.cleandoc(cls.__doc__ or "").split())
@@ -170,7 +184,12 @@ class Function(_Declaration):
     def parameters(cls) -> tuple[Parameter, ...]:
         """The parameters in calling order: required ones, the function's own, then those that all share."""
         hints = typing.get_type_hints(cls, include_extras=True)
-        shared = {field.name for field in dataclasses.fields(Function)}
+        lateness = {
+            name: position
+            for position, base in enumerate(cls.__mro__)
+            if base in _SHARED
+            for name in inspect.get_annotations(base)
+        }
         found = []
         for field in dataclasses.fields(cls):
             kind, param = typing.get_args(hints[field.name])
@@ -186,7 +205,54 @@ class Function(_Declaration):
                     param=param,
                 )
             )
-        return tuple(sorted(found, key=lambda parameter: (not parameter.required, parameter.name in shared)))
+        return tuple(sorted(found, key=lambda p: -1 if p.required else lateness.get(p.name, 0)))
 
 
-CATALOGUE: dict[str, type[Function]] = {}
+class TableFunction(Function):
+    """A function that reads all its rows, and then returns others."""
+
+    def group_columns(self, sources: Mapping[str, Source]) -> Sequence[Column]:
+        """The columns whose values split the work into groups."""
+        return ()
+
+    @property
+    def skips_failed_groups(self) -> bool | None:
+        """None where the caller has no say."""
+        return None
+
+    @abc.abstractmethod
+    def plan(self, sources: Mapping[str, Source]) -> Plan:
+        """Say what to read and return, given the columns of each table parameter. Runs while DuckDB binds."""
+
+    @abc.abstractmethod
+    def run(self, work: Work) -> Pages:
+        """Turn the rows that the plan read into pages of results."""
+
+
+class Miner(TableFunction, shared=True):
+    """A function of one source, which `group_by` may split."""
+
+    source: Annotated[Table, Param("The table, view, CTE, data frame or file to read.")]
+    group_by: Annotated[list[str] | None, Param("Run once for each combination of these columns.")] = None
+    on_group_error: Annotated[
+        Literal["error", "skip"], Param("Whether a group that fails stops the call, or is left out with a warning.")
+    ] = "error"
+
+    def group_columns(self, sources: Mapping[str, Source]) -> Sequence[Column]:
+        return list(dict.fromkeys(sources["source"].column("group_by", name) for name in self.group_by or ()))
+
+    @property
+    def skips_failed_groups(self) -> bool:
+        return self.on_group_error == "skip"
+
+
+class RowFunction(Function):
+    """A function that adds columns to each row of a source, as the rows stream by."""
+
+    @abc.abstractmethod
+    def plan(self, sources: Mapping[str, Source]) -> RowPlan:
+        """Write the query, given the columns of each table parameter. Runs while DuckDB binds."""
+
+    @abc.abstractmethod
+    def load(self, sources: Mapping[str, Source], *lists: pa.Array) -> RowMap:
+        """Prepare for the rows, once, from the lists that the query passes to dbmine_load."""

@@ -1,4 +1,4 @@
-"""Each SQL function as a Python function that returns a lazy DuckDB relation."""
+"""Each SQL function as a Python function that returns a lazy DuckDB relation, or a Model."""
 
 import datetime
 import inspect
@@ -17,13 +17,15 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from dbmine.engine.register import register
 from dbmine.engine.source import table_sql
 from dbmine.engine.sqltext import identifier, literal
-from dbmine.frames import relation_on
+from dbmine.frames import Held, are_together, relation_on
+from dbmine.model import Model
+from dbmine.models.declare import Trainer
 from dbmine.spec import Function
 
 _HOST = "__dbmine_relation"
 
 
-def wrapper(function: type[Function]) -> Callable[..., DuckDBPyRelation]:
+def wrapper(function: type[Function]) -> Callable[..., DuckDBPyRelation | Model]:
     declared = function.parameters()
     positional, keyword = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
     names = {("data" if parameter.name == "source" else parameter.name): parameter for parameter in declared}
@@ -35,7 +37,7 @@ def wrapper(function: type[Function]) -> Callable[..., DuckDBPyRelation]:
         + [inspect.Parameter("con", keyword, default=None)]
     )
 
-    def call(*args: Any, **kwargs: Any) -> DuckDBPyRelation:
+    def call(*args: Any, **kwargs: Any) -> DuckDBPyRelation | Model:
         try:
             given = signature.bind(*args, **kwargs).arguments
         except TypeError as error:
@@ -46,7 +48,8 @@ def wrapper(function: type[Function]) -> Callable[..., DuckDBPyRelation]:
         for parameter in declared:
             if str in parameter.kinds and not isinstance(arguments.get(parameter.name), str | bool | None):
                 raise TypeError(f"{function.name}(): {parameter.name} must be the name of one column of the data")
-        return _relation(function.name, tables, arguments, con)
+        relation, con = _relation(function.name, tables, arguments, con)
+        return Model(relation, con) if issubclass(function, Trainer) else relation
 
     call.__name__ = call.__qualname__ = function.name
     call.__module__ = "dbmine"
@@ -69,27 +72,51 @@ def dbmine_functions(con: DuckDBPyConnection | None = None) -> DuckDBPyRelation 
 
 def _relation(
     name: str, tables: dict[str, Any], arguments: dict[str, Any], con: DuckDBPyConnection | None
-) -> DuckDBPyRelation:
+) -> tuple[DuckDBPyRelation, DuckDBPyConnection | None]:
+    """The call, and its connection if that is known."""
     arguments = {key: _plain(name, key, value) for key, value in arguments.items()}
     tables = {key: os.fspath(table) if isinstance(table, os.PathLike) else table for key, table in tables.items()}
-    given = [key for key, table in tables.items() if isinstance(table, DuckDBPyRelation)]
-    if con is None and given and all(isinstance(table, str | DuckDBPyRelation) for table in tables.values()):
+    given = sorted(
+        (key for key in tables if isinstance(tables[key], DuckDBPyRelation)), key=lambda key: key != "source"
+    )
+    held = [key for key, table in tables.items() if isinstance(table, Held)]
+    names = [table for table in tables.values() if isinstance(table, str)]
+    if con is None and held and not given:
+        con, given = _at_home(tables, held[0], needed=bool(names))
+    if con is None and given and all(isinstance(table, str | DuckDBPyRelation | Held) for table in tables.values()):
+        host = tables[given[0]]
         # A relation does not tell its connection, but can run a query there, if that has the functions.
         try:
-            return _bind(name, tables, arguments, given[0])
+            if all(are_together(host, tables[key]) for key in given[1:]):
+                beside = {key: table.relation(host) for key, table in tables.items() if isinstance(table, Held)}
+                return _bind(name, tables | beside, arguments, given[0]), None
         except duckdb.CatalogException as error:
             # A name that this connection lacks must not be looked up on another.
-            if len(given) < len(tables) and not _lacks(name, error):
+            if names and not _lacks(name, error):
                 raise
     con = con or duckdb.default_connection()
     tables = {key: t if isinstance(t, str) else relation_on(con, t, name, key) for key, t in tables.items()}
     try:
-        return _bind(name, tables, arguments, given[0] if given else con)
+        return _bind(name, tables, arguments, given[0] if given else con), con
     except duckdb.CatalogException as error:
         if not _lacks(name, error):
             raise
     register(con)
-    return _bind(name, tables, arguments, given[0] if given else con)
+    return _bind(name, tables, arguments, given[0] if given else con), con
+
+
+def _at_home(tables: dict[str, Any], key: str, needed: bool) -> tuple[DuckDBPyConnection | None, list[str]]:
+    """A model's own connection, or else the model as a relation there. Only names need that to be still open."""
+    home = tables[key].home
+    try:
+        if isinstance(home, DuckDBPyConnection):
+            home.values([1])
+            return home, []
+        tables[key] = tables[key].relation() if needed else tables[key]
+    except duckdb.ConnectionException:
+        if needed:
+            raise
+    return None, [key] * needed
 
 
 def _lacks(function: str, error: duckdb.CatalogException) -> bool:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dbmine.engine.ids import Domain
@@ -11,7 +11,9 @@ from dbmine.engine.plan import Given, Input, ListOf
 from dbmine.engine.source import Column, Source
 from dbmine.engine.sqltext import literal
 from dbmine.errors import DbmineError
-from dbmine.spec import CATALOGUE
+from dbmine.spec import CATALOGUE, RowFunction, TableFunction
+
+Schemas = Mapping[str, list[list[Any]]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,19 +26,14 @@ class Ranking:
 class Call:
     """Built from plain data, which the generated SQL carries, so no state passes from binding to running."""
 
-    def __init__(self, name: str, arguments: Mapping[str, Any], schemas: Mapping[str, list[list[Any]]]) -> None:
-        self.function = CATALOGUE[name](**arguments)
-        sources = {
-            parameter: Source(arguments[parameter], tuple(Column(*column) for column in columns))
-            for parameter, columns in schemas.items()
-        }
-        self.groups = {
-            f"group_{position}": Domain(column)
-            for position, column in enumerate(self._group_columns(sources["source"]))
-        }
-        self.plan = self.function.plan(sources)
+    def __init__(self, name: str, arguments: Mapping[str, Any], schemas: Schemas) -> None:
+        function = CATALOGUE[name](**arguments)
+        assert isinstance(function, TableFunction)
+        self.function, self.sources = function, _sources(arguments, schemas)
+        self.groups = {f"group_{position}": Domain(column) for position, column in enumerate(self._group_columns())}
+        self.plan = function.plan(self.sources)
         for name, spec in self.plan.inputs.items():
-            if isinstance(spec, Input) and spec.grouped:
+            if isinstance(spec, Input) and spec.grouped and not spec.keys:
                 self._check_group_types(name, spec.source)
         self.inputs: dict[str, Input | Given | Ranking] = dict(self.plan.inputs)
         kinds = [kind for input_name in self.inputs for kind in self.fields(input_name).values()]
@@ -65,14 +62,36 @@ class Call:
                     "in the source. Cast them to the same type"
                 )
 
-    def _group_columns(self, source: Source) -> list[Column]:
-        columns = list(dict.fromkeys(source.column("group_by", name) for name in self.function.group_by or ()))
+    def _group_columns(self) -> Sequence[Column]:
+        columns = self.function.group_columns(self.sources)
         for column in columns:
             if column.name.lower() in self.function.columns:
                 raise DbmineError(
                     f"group_by: column {literal(column.name)} has the name of an output column. Rename it first"
                 )
         return columns
+
+
+class RowCall:
+    """The same, for a function that maps rows."""
+
+    def __init__(self, name: str, arguments: Mapping[str, Any], schemas: Schemas) -> None:
+        function = CATALOGUE[name](**arguments)
+        assert isinstance(function, RowFunction)
+        self.function, self.sources = function, _sources(arguments, schemas)
+        self.plan = function.plan(self.sources)
+
+
+def _sources(arguments: Mapping[str, Any], schemas: Schemas) -> dict[str, Source]:
+    return {
+        parameter: Source(arguments[parameter], tuple(Column(*column) for column in columns))
+        for parameter, columns in schemas.items()
+    }
+
+
+@functools.lru_cache(maxsize=64)
+def parse_row_call(text: str) -> RowCall:
+    return RowCall(*json.loads(text))
 
 
 @functools.lru_cache(maxsize=64)

@@ -2,6 +2,7 @@
 
 import ctypes
 import threading
+from typing import Generic, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -24,26 +25,26 @@ def start(call: str, threads: int, database: str, connection: int, query: int, c
 
 def feed(handles: pa.ChunkedArray, *columns: pa.ChunkedArray) -> pa.Table:
     handle, rows = handles[0].as_py(), len(handles)
-    with _Running(handle - handle % JOB_STEP) as job:
+    with _running(handle - handle % JOB_STEP) as job:
         job.feed(handle % JOB_STEP // INPUT_STEP, columns, rows)
         if job.rows > _LONG_FEED:
-            _keep_thread_state()
+            keep_thread_state()
     return _FED if rows == VECTOR_SIZE else _FED.slice(0, rows)
 
 
 def distinct(numbers: pa.ChunkedArray, domains: pa.ChunkedArray, _rows_fed: pa.ChunkedArray) -> pa.Array:
-    with _Running(numbers[0].as_py()) as job:
+    with _running(numbers[0].as_py()) as job:
         return _lists(job.distinct(domains[0].as_py()), np.arange(len(numbers)) == 0)
 
 
 def fed(number: int, rows: int) -> int:
-    with _Running(number) as job:
+    with _running(number) as job:
         job.seal(rows)
     return number
 
 
 def wait(number: int) -> int:
-    with _Running(number) as job:
+    with _running(number) as job:
         return job.wait()
 
 
@@ -62,10 +63,10 @@ def column(slots: pa.ChunkedArray, positions: pa.ChunkedArray) -> pa.Array:
     if not is_first.any():
         return _lists(pa.nulls(0), is_first)
     [handle] = handles[is_first].tolist()
-    with _Running(handle - handle % JOB_STEP) as job:
+    with _running(handle - handle % JOB_STEP) as job:
         page = handle % JOB_STEP // VECTOR_SIZE
         if page:
-            _keep_thread_state()
+            keep_thread_state()
         return _lists(job.take_column(page, positions[0].as_py()), is_first)
 
 
@@ -76,7 +77,10 @@ def _lists(array: pa.Array, holder: NDArray[np.bool_]) -> pa.Array:
     return pa.LargeListArray.from_arrays(offsets, array)
 
 
-class _Running:
+Kind = TypeVar("Kind", bound=registry.Job)
+
+
+class Running(Generic[Kind]):
     """A job, which is dropped once its last page is out, or if anything fails, Ctrl-C included."""
 
     def __init__(self, number: int) -> None:
@@ -89,19 +93,23 @@ class _Running:
         if entry.interrupted:
             registry.drop(number)
             raise KeyboardInterrupt
-        self._number, self._job = number, entry.job
+        self._number, self._job = number, cast(Kind, entry.job)
 
-    def __enter__(self) -> Job:
+    def __enter__(self) -> Kind:
         return self._job
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         if error is not None or self._job.delivered:
             registry.drop(self._number)
         if isinstance(error, DbmineError):
-            raise DbmineError(f"{self._job.call.function.name}: {error}") from None
+            raise DbmineError(f"{self._job.name}: {error}") from None
 
 
-def _keep_thread_state() -> None:
+def _running(number: int) -> Running[Job]:
+    return Running(number)
+
+
+def keep_thread_state() -> None:
     """Python builds and frees a thread state around each call from a DuckDB thread, which takes twice as long as
     feeding a vector. One reference that is never released keeps it, for a few kilobytes a thread."""
     if not hasattr(_thread, "kept"):

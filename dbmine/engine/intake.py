@@ -1,6 +1,7 @@
 """Accumulates a job's inputs: each block of Arrow vectors is encoded as it arrives, and the vectors are freed."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +9,7 @@ import pyarrow as pa
 from dbmine.engine.call import Call, Ranking
 from dbmine.engine.encoder import NumberEncoder, TextEncoder
 from dbmine.engine.ids import Domain
-from dbmine.engine.plan import Given
+from dbmine.engine.plan import NUMBERS, Given
 from dbmine.engine.threads import Threads
 from dbmine.engine.work import Blocks, Work, by_position
 
@@ -31,10 +32,12 @@ class Intake:
     def add(self, name: str, vectors: Sequence[Sequence[pa.ChunkedArray]]) -> None:
         """Take one block of an input: a sequence of vectors, each with a column for every field."""
         for (field, kind), pieces in zip(self._call.fields(name).items(), zip(*vectors, strict=True), strict=True):
-            array = pa.concat_arrays([chunk for piece in pieces for chunk in piece.chunks])
-            # NULL among doubles becomes NaN.
-            block = self._encoders[kind].add(array) if isinstance(kind, Domain) else np.array(array)
-            self._rows[name][field].append(block)
+            chunks = [chunk for piece in pieces for chunk in piece.chunks]
+            # A copy, as a rule, so that DuckDB can use the vectors' memory again.
+            array = chunks[0] if kind == NUMBERS and len(chunks) == 1 else pa.concat_arrays(chunks)
+            self._rows[name][field].append(
+                self._encoders[kind].add(array) if isinstance(kind, Domain) else as_block(array, kind)
+            )
 
     def distinct(self, domain: Domain) -> pa.Array:
         encoder = self._encoders[domain]
@@ -55,3 +58,10 @@ class Intake:
             domain, encoder = self._encoders.popitem()
             values[domain] = encoder.finish()
         return Work(self._call, self._rows, values, self._threads)
+
+
+def as_block(array: pa.Array, kind: str) -> Any:
+    """A field that is not an id, in the form that a driver gets. NULL among doubles becomes NaN."""
+    if kind == NUMBERS:
+        return np.asarray(pa.RecordBatch.from_struct_array(array).to_tensor(null_to_nan=True))
+    return np.array(array) if kind in ("BIGINT", "DOUBLE") else array

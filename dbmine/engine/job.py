@@ -10,7 +10,7 @@ import pyarrow as pa
 from dbmine.engine.call import Call
 from dbmine.engine.intake import Intake
 from dbmine.engine.pages import arrow_columns
-from dbmine.engine.plan import Pages
+from dbmine.engine.plan import Input, Pages
 from dbmine.engine.query import WAITING
 from dbmine.engine.threads import Threads
 from dbmine.engine.work import Work
@@ -18,8 +18,10 @@ from dbmine.errors import DbmineError
 
 MAX_ROWS = 2_000_000_000
 BLOCK_ROWS = 1 << 17
+# Rows of many numbers come in smaller blocks, which stay in the processor's cache.
+_BLOCK_NUMBERS = 1 << 17
 _POLL_SECONDS = 0.05
-_CORRELATED = (
+CORRELATED = (
     "the source changes within the query, as it does in a correlated subquery or a recursive CTE. "
     "To run once for each value of a column, use group_by"
 )
@@ -35,6 +37,8 @@ class Job:
         self._lock = threading.Lock()
         self._vectors: dict[int, list[Sequence[pa.ChunkedArray]]] = collections.defaultdict(list)
         self._unflushed = 0
+        width = max(spec.width for spec in call.inputs.values() if isinstance(spec, Input))
+        self._block_rows = _BLOCK_NUMBERS // width if width else BLOCK_ROWS
         self._sealed = False
         self._worker = futures.ThreadPoolExecutor(1, thread_name_prefix="dbmine-job")
         # With a thread to spare, blocks are encoded while DuckDB reads on.
@@ -45,21 +49,25 @@ class Job:
         self._unread: int | None = None
 
     @property
+    def name(self) -> str:
+        return self.call.function.name
+
+    @property
     def delivered(self) -> bool:
         return self._unread == 0
 
     @property
-    def is_half_fed(self) -> bool:
+    def is_costly_to_keep(self) -> bool:
         return self.rows > 0 and not self._sealed
 
     def feed(self, position: int, columns: Sequence[pa.ChunkedArray], rows: int) -> None:
         with self._lock:
             if self._sealed:
-                raise DbmineError(_CORRELATED)
+                raise DbmineError(CORRELATED)
             self._vectors[position].append(columns)
             self.rows += rows
             self._unflushed += rows
-            if self._unflushed >= BLOCK_ROWS:
+            if self._unflushed >= self._block_rows:
                 self._flush(self._ahead)
 
     def distinct(self, domain: int) -> pa.Array:
@@ -71,7 +79,7 @@ class Job:
         """End the feeding. SQL's own count of the rows proves that they all belong to this one execution."""
         with self._lock:
             if self._sealed or rows != self.rows:
-                raise DbmineError(_CORRELATED)
+                raise DbmineError(CORRELATED)
             self._sealed = True
             self._flush(None)
 

@@ -24,8 +24,8 @@ def _column(call: Call, work: Work, page: Page, name: str) -> pa.Array:
         assert isinstance(kind, ListOf)
         return pa.LargeListArray.from_arrays(column.offsets, _decode(column.codes, kind.domain, work))
     if isinstance(kind, Domain):
-        return _decode(column, kind, work, nulls=column < 0 if name in call.groups else None)
-    return pa.array(column)
+        return _decode(column, kind, work, nulls=column < 0 if column.min(initial=0) < 0 else None)
+    return column if isinstance(column, pa.Array) else pa.array(column)
 
 
 def _decode(codes: NDArray[Any], domain: Domain, work: Work, nulls: NDArray[np.bool_] | None = None) -> pa.Array:

@@ -10,20 +10,28 @@ from dbmine.engine.ids import Domain
 from dbmine.engine.source import Source
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from numpy.typing import NDArray
 
 GROUP = "group"
 """The field that holds group codes, in the rows of a grouped input and in every page."""
 
-VALUE_TYPES = ("BIGINT", "DOUBLE")
-"""The SQL types of fields and output columns that are not ids."""
+VALUE_TYPES = ("BIGINT", "DOUBLE", "BOOLEAN", "VARCHAR", "BLOB")
+"""The SQL types of output columns that are not ids."""
+
+NUMBERS = "NUMBERS"
+"""In place of a field's type: a STRUCT of DOUBLEs, which the driver gets as blocks of rows by columns."""
+
+MAPPED = {"code": "INTEGER", "part": "INTEGER", "value": "DOUBLE", "values": "DOUBLE[]"}
+"""What dbmine_map returns for a row. A UDF's type is fixed, so all functions share these fields."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Input:
     """Rows to read: the template sql/<template>.sql, with `$source`, `$groups` and the fragments filled in.
 
-    Each field is a column of that query, and is an id of some Domain or one of VALUE_TYPES.
+    Each field is a column of that query, and is an id of some Domain, NUMBERS, or of the SQL type named. BIGINT and
+    DOUBLE reach the driver as NumPy arrays, and other types as Arrow arrays.
     """
 
     template: str
@@ -31,6 +39,10 @@ class Input:
     fragments: Mapping[str, str]
     fields: Mapping[str, Domain | str]
     grouped: bool = True
+    keys: Sequence[str] = ()
+    """The SQL of each group key, if it is not just the column of that name."""
+    width: int = 0
+    """About how many numbers a row holds, if they are many."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,6 +67,20 @@ class Plan:
     """The columns of each page."""
     select: str = "engine/select"
     """The template that turns the pages' rows, `$result`, into the function's output, starting with `$groups`."""
+    fragments: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """Whatever else that template needs."""
+
+
+@dataclasses.dataclass(frozen=True)
+class RowPlan:
+    """A whole query. It calls `dbmine_load($call, lists...)` once, and `dbmine_map(handle, fields...)` for each row."""
+
+    template: str
+    fragments: Mapping[str, str]
+
+
+RowMap: TypeAlias = "Callable[..., Mapping[str, pa.Array]]"
+"""From an Arrow array for each field to some of the MAPPED ones. Several threads call it at once."""
 
 
 class Lists(NamedTuple):
@@ -64,7 +90,7 @@ class Lists(NamedTuple):
     codes: NDArray[Any]
 
 
-Page: TypeAlias = Mapping[str, "NDArray[Any] | Lists"]
+Page: TypeAlias = Mapping[str, "NDArray[Any] | Lists | pa.Array"]
 """Some rows of a result: an array for each output column, with ids as codes, and for GROUP."""
 
 Pages: TypeAlias = Sequence[Callable[[], Page]]

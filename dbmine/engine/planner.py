@@ -11,12 +11,12 @@ import threading
 from typing import Any
 
 from dbmine.engine import interrupts
-from dbmine.engine.call import parse_call
-from dbmine.engine.query import query_sql
+from dbmine.engine.call import parse_call, parse_row_call
+from dbmine.engine.query import query_sql, row_query_sql
 from dbmine.engine.source import table_sql
 from dbmine.engine.sqltext import literal, render
 from dbmine.errors import DbmineError
-from dbmine.spec import CATALOGUE
+from dbmine.spec import CATALOGUE, RowFunction
 
 
 class _Schemas(threading.local):
@@ -39,7 +39,7 @@ def plan(name: str, database: str, threads: int, given: dict[str, Any]) -> str:
         return _refusal(name, error)
     bind = next(_binds)
     tables = [parameter.name for parameter in parameters if parameter.is_table and arguments[parameter.name]]
-    names = [_FIRST, *(name for parameter in parameters for name in parameter.column_names(arguments[parameter.name]))]
+    names = [_FIRST, *(name for parameter in parameters for name in parameter.id_columns(arguments[parameter.name]))]
     folded = ", ".join(f"lower({literal(name)})" for name in names)
     collated = render("engine/collated", column=f"COLUMNS(lambda name: lower(name) IN ({folded}))")
     probes = [
@@ -67,7 +67,9 @@ def write(bind: int, request: str) -> str:
         schemas = dict(zip(tables, map(_columns, shown[::2], shown[1::2]), strict=True))
         call_text = json.dumps([name, arguments, schemas])
         interrupts.watch()
-        return query_sql(parse_call(call_text), call_text, database, threads, caller=threading.get_ident())
+        if issubclass(CATALOGUE[name], RowFunction):
+            return row_query_sql(parse_row_call(call_text), call_text, database, threading.get_ident())
+        return query_sql(parse_call(call_text), call_text, database, threads, threading.get_ident())
     except DbmineError as error:
         return _refusal(name, error)
 

@@ -2,11 +2,11 @@
 
 import itertools
 
-from dbmine.engine.call import Call, Ranking
+from dbmine.engine.call import Call, Ranking, RowCall
 from dbmine.engine.ids import Domain
-from dbmine.engine.plan import Given, Input, ListOf
+from dbmine.engine.plan import NUMBERS, Given, Input, ListOf
 from dbmine.engine.source import NULL_TYPE
-from dbmine.engine.sqltext import literal, render
+from dbmine.engine.sqltext import identifier, literal, render
 
 WAITING = -1
 """What a step returns in place of the number of pages, until the job is done."""
@@ -46,16 +46,28 @@ def query_sql(call: Call, call_text: str, database: str, threads: int, caller: i
         counts=_counts(range(len(call.inputs))),
         columns=", ".join(itertools.starmap(_page_column, enumerate(call.output.items()))),
         typed=", ".join(f"{_typed_output(call, name)} AS {name}" for name in call.output),
-        select=render(call.plan.select, groups=groups, columns=", ".join(call.plan.output), result="__dbmine_result"),
+        select=render(
+            call.plan.select,
+            groups=groups,
+            columns=", ".join(map(identifier, call.plan.output)),
+            result="__dbmine_result",
+            **call.plan.fragments,
+        ),
         waiting=WAITING,
         vector_size=VECTOR_SIZE,
     )
 
 
+def row_query_sql(call: RowCall, call_text: str, database: str, caller: int) -> str:
+    arguments = render("engine/load", call=literal(call_text), database=literal(database), caller=caller)
+    return render(call.plan.template, call=arguments, **call.plan.fragments)
+
+
 def _rows_sql(call: Call, name: str) -> str:
     match call.inputs[name]:
-        case Input(template=template, source=source, fragments=fragments, grouped=grouped):
-            groups = "".join(f"{domain.column.sql} AS {field}, " for field, domain in call.groups.items() if grouped)
+        case Input(template=template, source=source, fragments=fragments, grouped=grouped, keys=keys):
+            keys = keys or [domain.column.sql for domain in call.groups.values()]
+            groups = "".join(f"{key} AS {field}, " for key, field in zip(keys, call.groups, strict=True) if grouped)
             return render(template, source=source.sql, groups=groups, **fragments)
         case Given(domain=domain, texts=texts):
             domain.check_given(name, texts)
@@ -71,7 +83,7 @@ def _rows_sql(call: Call, name: str) -> str:
 
 def _sent(call: Call, name: str, field: str) -> str:
     kind = call.fields(name)[field]
-    return f"{field}::{kind.carrier if isinstance(kind, Domain) else kind}"
+    return field if kind == NUMBERS else f"{field}::{kind.carrier if isinstance(kind, Domain) else kind}"
 
 
 def _counts(inputs: range) -> str:

@@ -79,6 +79,8 @@ def _macros(kind: str, prefix: str, database: str) -> str:
 
 def _argument(parameter: Parameter) -> str:
     name = identifier(parameter.name)
+    if Id in parameter.kinds:
+        return f"{name}::VARCHAR"
     return render("engine/ids_as_text", argument=name) if list[Id] in parameter.kinds else name
 
 

@@ -12,9 +12,9 @@ import threading
 import time
 import weakref
 from collections.abc import Callable
+from typing import Protocol
 
 from dbmine.engine import interrupts
-from dbmine.engine.job import Job
 from dbmine.engine.query import JOB_STEP
 
 _TICK_SECONDS = 0.1
@@ -22,6 +22,16 @@ _TICK_SECONDS = 0.1
 _TICKS_AFTER_LEASE = 5
 _TICKS_AFTER_CALLER = 300
 _TICKS_OTHERWISE = 36_000
+
+
+class Job(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def delivered(self) -> bool: ...
+    @property
+    def is_costly_to_keep(self) -> bool: ...
+    def close(self) -> None: ...
 
 
 @dataclasses.dataclass
@@ -46,7 +56,7 @@ class Entry:
         if self.leases or self.interrupted:
             return _TICKS_AFTER_LEASE
         gone = self.caller_moved_on or all(thread.ident != self.caller for thread in threading.enumerate())
-        return _TICKS_AFTER_CALLER if gone and self.job.is_half_fed else _TICKS_OTHERWISE
+        return _TICKS_AFTER_CALLER if gone and self.job.is_costly_to_keep else _TICKS_OTHERWISE
 
 
 _entries: dict[int, Entry] = {}

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import functools
 import re
 
 from dbmine.engine.sqltext import identifier, literal, render
@@ -24,6 +25,8 @@ FLOATS = ("FLOAT", "DOUBLE")
 _LIST_SUFFIX = re.compile(r"\[\d*\]$")
 _NAME_PART = r'(?:"(?:[^"]|"")+"|[^".]+)'
 _QUALIFIED_NAME = re.compile(rf"{_NAME_PART}(?:\.{_NAME_PART})*")
+_TYPE_TOKEN = re.compile(r""""(?:[^"]|"")*"|'(?:[^']|'')*'|[(),]""")
+_FIELD = re.compile(r'(?:"((?:[^"]|"")*)"|(\S+)) (.*)', re.DOTALL)
 _COLUMNS_LISTED = 20
 
 
@@ -59,6 +62,21 @@ class Column:
         element_type = _LIST_SUFFIX.sub("", self.type)
         return Column(self.name, element_type, collated=element_type == "VARCHAR")
 
+    @property
+    def fields(self) -> dict[str, "Column"]:
+        """A STRUCT column's fields by name. Any other column has none."""
+        if not self.type.startswith("STRUCT(") or self.is_list:
+            return {}
+        depth, start, fields = 0, len("STRUCT("), {}
+        for token in _TYPE_TOKEN.finditer(self.type):
+            depth += (token[0] == "(") - (token[0] == ")")
+            if (depth, token[0]) in ((1, ","), (0, ")")):
+                if field := _FIELD.fullmatch(self.type[start : token.start()].strip()):
+                    name = field[2] or field[1].replace('""', '"')
+                    fields[name] = Column(name, field[3])
+                start = token.end()
+        return fields
+
 
 @dataclasses.dataclass(frozen=True)
 class Source:
@@ -70,9 +88,11 @@ class Source:
         return table_sql(self.name)
 
     def find(self, name: str) -> Column | None:
-        # bytes.lower() folds ASCII letters only, as DuckDB does.
-        folded = name.encode().lower()
-        return next((column for column in self.columns if column.name.encode().lower() == folded), None)
+        return self._by_name.get(folded(name))
+
+    @functools.cached_property
+    def _by_name(self) -> dict[bytes, Column]:
+        return {folded(column.name): column for column in self.columns}
 
     def column(self, parameter: str, name: str, hint: str = "") -> Column:
         """The column that a parameter names, or an error that shows what there is."""
@@ -88,6 +108,11 @@ class Source:
         raise DbmineError(
             f"{parameter}: the table has no column {literal(name)}. Its columns are {listed}. {fix} {hint}".rstrip()
         )
+
+
+def folded(name: str) -> bytes:
+    """A name as DuckDB compares it, which ignores the case of ASCII letters only."""
+    return name.encode().lower()
 
 
 def table_sql(name: str) -> str:

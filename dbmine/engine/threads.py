@@ -28,6 +28,11 @@ class Threads:
 
     def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
         """The function's result for each task, in order. The caller works too, so calls may nest."""
+        if len(tasks) == 1:
+            self.check()
+            only = function(tasks[0])
+            self.check()
+            return [only]
         results: dict[int, Result] = {}
         errors: dict[int, Exception] = {}
         claims = itertools.count()
@@ -50,6 +55,11 @@ class Threads:
         if errors:
             raise errors[min(errors)]
         return [results[index] for index in range(len(tasks))]
+
+    def map_batches(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+        """The same, for tasks that may be too many and too small to hand out one by one."""
+        batches = self.map(lambda some: [function(task) for task in tasks[some]], self.slices(len(tasks), 32))
+        return [result for batch in batches for result in batch]
 
     def slices(self, length: int, per_thread: int = 8) -> list[slice]:
         """range(length) cut into about equal tasks."""

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from dbmine.engine.ids import CARRIERS
-from dbmine.engine.plan import VALUE_TYPES
+from dbmine.engine.plan import MAPPED, VALUE_TYPES
 from dbmine.engine.query import column_function
 
 
@@ -26,6 +26,7 @@ def _deferred(module: str, name: str) -> Callable[..., Any]:
     return lambda *arguments: load()(*arguments)
 
 
+_MAPPED_TYPE = "STRUCT(" + ", ".join(f'"{name}" {kind}' for name, kind in MAPPED.items()) + ")"
 _COLUMN_TYPES = sorted({*VALUE_TYPES, *CARRIERS, *(f"{carrier}[]" for carrier in CARRIERS)})
 
 UDFS = (
@@ -38,5 +39,7 @@ UDFS = (
     Udf("dbmine_fed", _deferred("execution", "fed"), "BIGINT"),
     Udf("dbmine_wait", _deferred("execution", "wait"), "BIGINT"),
     Udf("dbmine_hold", _deferred("execution", "hold"), "BIGINT", arrow=True),
+    Udf("dbmine_load", _deferred("mapping", "load"), "BIGINT", arrow=True),
+    Udf("dbmine_map", _deferred("mapping", "map_rows"), _MAPPED_TYPE, arrow=True),
     *(Udf(column_function(name), _deferred("execution", "column"), f"{name}[]", arrow=True) for name in _COLUMN_TYPES),
 )

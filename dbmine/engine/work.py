@@ -18,7 +18,7 @@ from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError, DbmineWarning
 from dbmine.kernels.jit import Int32s
 
-Blocks = list[NDArray[Any]]
+Blocks = list[Any]
 """One field of an input, as consecutive arrays. The fields of an input are cut at the same rows."""
 
 _GROUPS_NAMED = 100
@@ -29,6 +29,8 @@ class Work:
         self, call: Call, rows: dict[str, dict[str, Blocks]], values: Mapping[Domain, pa.Array], threads: Threads
     ) -> None:
         self.threads = threads
+        self.sources, self.output = call.sources, call.plan.output
+        self.skips_failed_groups = call.function.skips_failed_groups
         self.values = values
         """Each domain's distinct ids, by code."""
         self.own_codes = {domain for domain, ids in values.items() if _counts_up(ids)}
@@ -68,13 +70,17 @@ class Work:
         """Report that a group cannot be mined. Returns only if the driver should go on without it."""
         if not self._call.groups:
             raise error
-        keys = ", ".join(
+        keys, skips = self.spell_group(group), self.skips_failed_groups
+        if not skips:
+            fix = "" if skips is None else ". To go on without it, pass on_group_error := 'skip'"
+            raise DbmineError(f"in the group {keys}: {error}{fix}")
+        self._skipped.append((keys, str(error)))
+
+    def spell_group(self, group: int) -> str:
+        return ", ".join(
             f"{domain.column.name} = {self.spell(domain, self.group_keys[field][group])}"
             for field, domain in self._call.groups.items()
         )
-        if self._call.function.on_group_error == "error":
-            raise DbmineError(f"in the group {keys}: {error}. To go on without it, pass on_group_error := 'skip'")
-        self._skipped.append((keys, str(error)))
 
     def warn_of_skipped_groups(self) -> None:
         if self._skipped:

@@ -98,15 +98,15 @@ class _Compiling(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Compiling())
 
 
-def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
+def operation(definition: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(definition))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+def address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
 
 
-@_operation
+@operation
 def intersect(_typing: Any, bits: Any, powers: Any, first: Any, second: Any, target: Any) -> Any:
     """Set row `target` of `bits` to row `first` AND row `second`, and return the sum of popcount(word) << power.
 
@@ -120,7 +120,7 @@ def intersect(_typing: Any, bits: Any, powers: Any, first: Any, second: Any, tar
         total = cgutils.alloca_once_value(builder, ir.Constant(vector, None))
 
         def lanes(array_type: Any, array: Any, position: Any) -> Any:
-            return builder.bitcast(_address(context, builder, array_type, array, position), vector.as_pointer())
+            return builder.bitcast(address(context, builder, array_type, array, position), vector.as_pointer())
 
         def call(name: str, result: Any, argument: Any) -> Any:
             declared = ir.FunctionType(result, [vector])
@@ -143,41 +143,41 @@ def intersect(_typing: Any, bits: Any, powers: Any, first: Any, second: Any, tar
     return types.int64(bits, powers, types.int64, types.int64, types.int64), generate
 
 
-@_operation
+@operation
 def shift_right(_typing: Any, word: Any, bits: Any) -> Any:
     """An int64 shifted right with zeros coming in."""
     return types.int64(types.int64, types.int64), lambda context, builder, signature, values: builder.lshr(*values)
 
 
-@_operation
+@operation
 def index(_typing: Any, position: Any) -> Any:
     """A position known not to be negative. As an unsigned number it spares the wrap-around test, so loops vectorise."""
     return types.uint64(types.int64), lambda context, builder, signature, values: values[0]
 
 
-@_operation
+@operation
 def load_word(_typing: Any, data: Any, position: Any) -> Any:
     """The eight bytes from `position` on, as an int64."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, data, *values)
-        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+        place = address(context, builder, data, *values)
+        return builder.load(builder.bitcast(place, ir.IntType(64).as_pointer()), align=1)
 
     return types.int64(data, types.int64), generate
 
 
-@_operation
+@operation
 def atomic_add(_typing: Any, counters: Any, position: Any, amount: Any) -> Any:
     """Add to an int64 that threads share, and return the sum."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, counters, *values[:2])
-        return builder.add(builder.atomic_rmw("add", address, values[2], "monotonic"), values[2])
+        place = address(context, builder, counters, *values[:2])
+        return builder.add(builder.atomic_rmw("add", place, values[2], "monotonic"), values[2])
 
     return types.int64(counters, types.int64, types.int64), generate
 
 
-@_operation
+@operation
 def prefetch(_typing: Any, array: Any, position: Any) -> Any:
     """Start fetching an element that will be needed soon. Any position is safe."""
 
@@ -186,8 +186,8 @@ def prefetch(_typing: Any, array: Any, position: Any) -> Any:
         function = builder.module.declare_intrinsic(
             "llvm.prefetch", [pointer], ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
         )
-        address = builder.bitcast(_address(context, builder, array, *values), pointer)
-        builder.call(function, [address, number(0), number(3), number(1)])
+        place = builder.bitcast(address(context, builder, array, *values), pointer)
+        builder.call(function, [place, number(0), number(3), number(1)])
         return context.get_dummy_value()
 
     return types.none(array, types.int64), generate
@@ -214,3 +214,16 @@ def with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
     for position in range(len(array)):
         grown[position] = array[position]
     return grown
+
+
+@helper
+def weight_of(weights: Floats, row: int) -> float:
+    """A row's weight. An empty array stands for ones."""
+    return float(weights[index(row)]) if len(weights) else 1.0
+
+
+@helper
+def uniform(stream: Int64s) -> float:
+    """The next number in [0, 1) of a random stream, whose whole state is one integer."""
+    stream[0] -= 7046029254386353131
+    return shift_right(mix(stream[0]), 11) / 2.0**53  # type: ignore[no-any-return]

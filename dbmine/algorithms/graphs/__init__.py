@@ -10,13 +10,13 @@ from dbmine.engine.plan import Given, Input, Pages, Plan
 from dbmine.engine.source import Column, Source
 from dbmine.engine.sqltext import literal
 from dbmine.errors import DbmineError
-from dbmine.spec import Function, Id, Param, Table
+from dbmine.spec import Id, Miner, Param, Table
 
 if TYPE_CHECKING:
     from dbmine.engine.work import Work
 
 
-class PageRank(Function, name="pagerank"):
+class PageRank(Miner, name="pagerank"):
     """Each node's share of the time of a walker who follows links at random, and sometimes jumps."""
 
     example = (

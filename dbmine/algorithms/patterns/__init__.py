@@ -10,7 +10,7 @@ from dbmine.engine.plan import Given, Input, ListOf, Pages, Plan
 from dbmine.engine.source import Column, Source
 from dbmine.engine.sqltext import literal
 from dbmine.errors import DbmineError
-from dbmine.spec import Function, Id, Param
+from dbmine.spec import Id, Miner, Param
 
 if TYPE_CHECKING:
     from dbmine.engine.work import Work
@@ -23,7 +23,7 @@ _SALES = (
 )
 
 
-class BasketMiner(Function):
+class BasketMiner(Miner):
     basket: Annotated[
         str | None, Param("The column that says which basket a row belongs to. NULL if each row is a whole basket.")
     ] = "basket"

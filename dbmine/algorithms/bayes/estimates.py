@@ -1,0 +1,157 @@
+"""From counts to each group's naive Bayes model."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dbmine.algorithms.bayes import NaiveBayes
+from dbmine.algorithms.bayes.counts import Counts
+from dbmine.engine.plan import Pages
+from dbmine.engine.work import Work
+from dbmine.errors import DbmineError
+from dbmine.kernels.jit import Floats, Int64s
+from dbmine.models import features as rules
+from dbmine.models.columns import LARGEST
+from dbmine.models.stored import Fit
+from dbmine.models.training import Packed, Packer, for_each_group, model_pages
+
+MAX_CELLS = 200_000_000
+# A class's variance is at least this share of the feature's own, and not of the widest feature's.
+_VARIANCE_FLOOR = 1e-9
+_ROUNDING = 1e-15
+_NO_EDGES = np.zeros(0)
+
+
+class Levels(NamedTuple):
+    log_likelihoods: Floats
+    """A row for each level of each feature of each group, and a column for each of the group's classes."""
+    starts: list[int]
+    """By group, and within that by feature, the first row."""
+    texts: list[str | None]
+    edges: dict[int, Floats]
+
+
+def run(function: NaiveBayes, work: Work) -> Pages:
+    counts = Counts(function, work)
+    totals, width, bounds = counts.totals, len(counts.features), counts.bounds.tolist()
+    mean_masses = np.bincount(totals.group, totals.mass)[totals.group] / np.diff(bounds)[totals.group]
+    factors = counts.classes.factors(totals.target, totals.mass, mean_masses)
+    masses = totals.mass * factors
+    log_priors = np.log(masses / np.bincount(totals.group, masses)[totals.group])
+    slots = np.cumsum([0, *(feature.slots for feature in counts.features)])
+    means, variances, too_narrow = _gaussians(counts, factors, slots)
+    levels = _levels(counts, factors, function)
+    packer, codes, no_edges = Packer(function, counts.classes), totals.target.tolist(), np.zeros(width, np.int32)
+    has_levels = any(feature.kind in ("category", "words") for feature in counts.features)
+
+    def model(group: int) -> Packed:
+        info, features, classes = counts.check(group), counts.features, slice(bounds[group], bounds[group + 1])
+        if group in too_narrow:
+            raise rules.too_narrow(rules.slot_names(tuple(features))[too_narrow[group]])
+        starts = levels.starts[group * width : (group + 1) * width + 1]
+        arrays = {
+            "log_priors": log_priors[classes],
+            "means": means[classes],
+            "variances": variances[classes],
+            "log_likelihoods": levels.log_likelihoods[starts[0] : starts[-1], : classes.stop - classes.start],
+        }
+        edge_counts = no_edges
+        if function.bins is not None:
+            edges = [levels.edges.get(group * width + position, _NO_EDGES) for position in range(width)]
+            arrays["edges"], edge_counts = np.concatenate(edges), np.array(list(map(len, edges)), np.int32)
+        if has_levels:
+            features = [
+                feature._replace(levels=levels.texts[start:end]) if feature.kind != "number" else feature  # type: ignore[arg-type]
+                for feature, start, end in zip(features, starts, starts[1:], strict=False)
+            ]
+        if "left_out" in info:
+            kept = counts.reasons[group] == 0
+            features, edge_counts = [features[position] for position in np.flatnonzero(kept)], edge_counts[kept]
+            arrays |= {name: arrays[name][:, np.repeat(kept, np.diff(slots))] for name in ("means", "variances")}
+        if function.bins is not None:
+            arrays["edge_counts"] = edge_counts
+        return packer(features, codes[classes], Fit(arrays, {"binned": function.bins is not None}, info))
+
+    return model_pages(for_each_group(work, model, parallel=False))
+
+
+def _gaussians(counts: Counts, factors: Floats, slots: Int64s) -> tuple[Floats, Floats, dict[int, int]]:
+    """Means and variances by class and slot, and the groups with a slot too narrow to use.
+
+    A variance of 0 says that the slot is ignored, as a constant is. A class with no value takes those of all classes.
+    """
+    entries, groups = counts.entries[~np.isnan(counts.entries.mean)], counts.totals.group
+    _check_size(len(groups) * slots[-1])
+    masses, means, variances = np.zeros((3, len(groups), slots[-1]))
+    classes = counts.class_of(entries)
+    place = classes, slots[entries.feature] + entries.position
+    masses[place], means[place] = entries.mass * factors[classes], entries.mean
+    variances[place] = np.maximum(entries.variance, 0)
+    firsts, owners = np.unique(groups, return_index=True, return_inverse=True)[1:]
+    shares = masses / np.maximum(np.add.reduceat(masses, firsts), 1e-300)[owners]
+    centres = np.add.reduceat(shares * means, firsts)[owners]
+    deviations = np.where(masses > 0, means - centres, 0)
+    spreads = np.add.reduceat(shares * (variances + deviations**2), firsts)[owners]
+    varies = np.sqrt(spreads) > _ROUNDING * np.abs(centres)
+    is_narrow = (spreads < LARGEST**-2) & (varies | (np.abs(deviations) > _ROUNDING * np.abs(centres)))
+    variances = np.where(masses > 0, np.maximum(variances, _VARIANCE_FLOOR * spreads), spreads)
+    narrow_classes, narrow_slots = np.nonzero(is_narrow)
+    too_narrow = dict(zip(groups[narrow_classes].tolist(), narrow_slots.tolist(), strict=True))
+    return np.where(masses > 0, means, centres), np.where(varies, variances, 0), too_narrow
+
+
+def _levels(counts: Counts, factors: Floats, function: NaiveBayes) -> Levels:
+    entries, width = counts.entries[np.isnan(counts.entries.mean)], len(counts.features)
+    classes = counts.class_of(entries)
+    tables, masses, codes = (
+        entries.group * width + entries.feature,
+        entries.mass * factors[classes],
+        entries.text.copy(),
+    )
+    edges, numbers = {}, np.flatnonzero(codes < 0)
+    if function.bins is not None and len(numbers):
+        numbers = numbers[np.lexsort((entries.number[numbers], tables[numbers]))]
+        for own in np.split(numbers, np.flatnonzero(np.diff(tables[numbers])) + 1):
+            if len(cuts := bin_edges(entries.number[own], masses[own], function.bins)):
+                edges[int(tables[own[0]])], codes[own] = cuts, np.searchsorted(cuts, entries.number[own])
+    kept, stride = codes >= 0, codes.max(initial=0) + 1
+    used, tables = np.unique(tables[kept], return_inverse=True)
+    keys, rows = np.unique(tables * stride + codes[kept], return_inverse=True)
+    _check_size(len(keys) * (most := int(np.diff(counts.bounds).max())))
+    table = np.bincount(rows * most + (classes - counts.bounds[entries.group])[kept], masses[kept], len(keys) * most)
+    table, owners = table.reshape(-1, most) + function.smoothing, keys // stride
+    sums = np.add.reduceat(table, np.searchsorted(owners, np.arange(len(used))))[owners]
+    # With no smoothing, a class that lacks a level is very unlikely, and one that lacks the feature has no preference.
+    table = np.divide(table, sums, out=np.tile(1 / np.bincount(owners)[owners, None], most), where=sums > 0)
+    texts = np.append(counts.texts.to_numpy(zero_copy_only=False), None)  # type: ignore[call-overload]
+    return Levels(
+        np.log(np.maximum(table, 1e-300)),
+        np.searchsorted(used[owners], np.arange((len(counts.bounds) - 1) * width + 1)).tolist(),
+        texts[np.minimum(keys % stride, len(texts) - 1)].tolist(),
+        edges,
+    )
+
+
+def bin_edges(values: Floats, masses: Floats, bins: int) -> Floats:
+    """Edges between ascending values. Each bin takes its share of what is left, so a very common value costs one bin."""
+    lasts = np.append(np.flatnonzero(np.diff(values)), len(values) - 1)
+    values, reached = values[lasts], np.cumsum(masses)[lasts]
+    ends: list[int] = []
+    for left in range(bins, 1, -1):
+        first = ends[-1] + 1 if ends else 0
+        if first >= len(values) - 1:
+            break
+        before = reached[first - 1] if first else 0
+        target = before + (reached[-1] - before) / left
+        end = min(int(np.searchsorted(reached, target)), len(values) - 1)
+        end -= end > first and target - reached[end - 1] <= reached[end] - target
+        ends.append(max(min(end, len(values) - left), first))
+    below, above = values[ends], values[np.array(ends, np.int64) + 1]
+    return np.where((middle := (below + above) / 2) < above, middle, below)
+
+
+def _check_size(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise DbmineError(
+            f"classes times levels, words and numbers come to over {MAX_CELLS:_}. Exclude a column with many values"
+        )

@@ -1,0 +1,152 @@
+"""Functions that take any model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, ClassVar
+
+import numpy as np
+
+from dbmine.algorithms.using import query
+from dbmine.engine.ids import Domain
+from dbmine.engine.plan import Pages, Plan, RowMap, RowPlan
+from dbmine.engine.source import Column, Source
+from dbmine.models.reports import Columns, Report, UsesModel
+from dbmine.spec import Param, RowFunction, Table, TableFunction, Text
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from dbmine.engine.work import Work
+    from dbmine.models.stored import StoredModel
+
+Scored = Annotated[Table, Param("The rows to score. Features are matched by name.")]
+Threshold = Annotated[
+    float, Param("Of two classes, predict the positive one if its probability is at least this.", ge=0, le=1)
+]
+_LOANS = (
+    "WITH loans(income, owner, repaid) AS (VALUES (20, false, false), (25, true, false), (45, false, false), "
+    "(30, true, true), (55, true, true), (70, false, true)), model AS (FROM naive_bayes(loans, 'repaid'))"
+)
+
+
+class Predict(UsesModel, RowFunction, name="predict"):
+    """The source's rows in their order, each with what its model says of it."""
+
+    example = f"{_LOANS} FROM predict(model, loans)"
+    columns: ClassVar = {
+        "prediction": "After the source's columns: the label, or the cluster. NULL if the row has no model, or is skipped.",
+        "probability": "Classifiers and mixtures: that of the positive class if there are two, or else of the prediction.",
+        "probabilities": "Classifiers and mixtures: a MAP with that of each class or cluster.",
+        "distance": "k-means: how far the row is from its centre, after any standardising.",
+    }
+
+    source: Scored
+    threshold: Threshold = 0.5
+    prefix: Annotated[Text, Param("Put before the name of each new column.")] = Text("")
+
+    def plan(self, sources: Mapping[str, Source]) -> RowPlan:
+        return query.predict_plan(self.signature(sources), sources["source"], self.prefix)
+
+    def load(self, sources: Mapping[str, Source], *lists: pa.Array) -> RowMap:
+        from dbmine.algorithms.using.predict import Predictor
+
+        return Predictor(lists[0], self.signature(sources), sources["source"], self.threshold)
+
+
+class Assessment(UsesModel, TableFunction, shared=True):
+    """Compares a model's predictions with the truth."""
+
+    source: Scored
+    target: Annotated[str | None, Param("The column of true labels. By default the one trained on.")] = None
+
+    def group_columns(self, sources: Mapping[str, Source]) -> Sequence[Column]:
+        return [key.common for key in self.signature(sources).keys(sources["source"])]
+
+    def plan(self, sources: Mapping[str, Source]) -> Plan:
+        inputs, classes = query.assessment_inputs(self.signature(sources), sources["source"], self.target)
+        return Plan(inputs, dict(zip(self.columns, self.types(classes), strict=True)))
+
+    def types(self, classes: Domain | None) -> Sequence[Domain | str]:
+        return "VARCHAR", "DOUBLE"
+
+    def run(self, work: Work) -> Pages:
+        from dbmine.algorithms.using import assess
+
+        return assess.run(self, work)
+
+
+class Evaluate(Assessment, name="evaluate"):
+    """How well a model fits some rows, by each metric that suits it."""
+
+    example = f"{_LOANS} FROM evaluate(model, loans)"
+    columns: ClassVar = {"metric": "Its name.", "value": "NULL where it is not defined."}
+
+    threshold: Threshold = 0.5
+
+
+class ConfusionMatrix(Assessment, name="confusion_matrix"):
+    """How often a classifier gives each prediction to rows of each class."""
+
+    example = f"{_LOANS} FROM confusion_matrix(model, loans) ORDER BY ALL"
+    columns: ClassVar = {
+        "actual": "The true label.",
+        "prediction": "The predicted one.",
+        "count": "The rows. Pairs that never occur are left out.",
+    }
+    tasks = ("classification",)
+
+    threshold: Threshold = 0.5
+
+    def types(self, classes: Domain | None) -> Sequence[Domain | str]:
+        assert classes is not None
+        return classes, classes, "BIGINT"
+
+
+class ThresholdCurve(Assessment, name="threshold_curve"):
+    """What a classifier of two classes would get right and wrong at each threshold, for ROC and precision-recall curves."""
+
+    example = f"{_LOANS} FROM threshold_curve(model, loans) ORDER BY threshold"
+    columns: ClassVar = {
+        "threshold": "Each distinct probability. Rows with at least this are taken as positive.",
+        "tp": "Positive rows taken as positive.",
+        "fp": "Other rows taken as positive.",
+        "fn": "Positive rows missed.",
+        "tn": "Other rows left.",
+        "precision": "tp / (tp + fp).",
+        "recall": "tp / (tp + fn).",
+    }
+    tasks = ("classification",)
+
+    def types(self, classes: Domain | None) -> Sequence[Domain | str]:
+        return "DOUBLE", *["BIGINT"] * 4, "DOUBLE", "DOUBLE"
+
+
+class ModelInfo(Report, name="model_info"):
+    """A model's settings, and what training used, left out, skipped, imputed or pooled."""
+
+    example = f"{_LOANS} FROM model_info(model)"
+    columns: ClassVar = {"key": "What is told.", "value": "As text."}
+    types = ("VARCHAR", "VARCHAR")
+
+    def report(self, model: StoredModel) -> Columns:
+        facts = model.facts()
+        return list(facts), list(facts.values())
+
+
+class TrainingHistory(Report, name="training_history"):
+    """The objective after each step of training on all rows. A model that takes no steps has none."""
+
+    example = (
+        "WITH points AS (SELECT range AS x FROM range(20)), model AS (FROM kmeans(points, init := [[0], [1]])) "
+        "FROM training_history(model) ORDER BY iteration"
+    )
+    columns: ClassVar = {
+        "iteration": "The step, from 1.",
+        "objective": "The inertia of k-means, or the log-likelihood of a mixture.",
+    }
+    types = ("BIGINT", "DOUBLE")
+
+    def report(self, model: StoredModel) -> Columns:
+        history = model.history()
+        return np.arange(1, len(history) + 1), history

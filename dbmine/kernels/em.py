@@ -1,0 +1,251 @@
+"""Expectation maximisation for a mixture of Gaussians (Dempster, Laird and Rubin, 1977).
+
+One pass over the rows does both steps. Its moments are of deviations from the current means, so they do not cancel.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dbmine.kernels.gaussians import Mixture, factorise, new_mixture, new_workspace, weigh
+from dbmine.kernels.gram import add_gram
+from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel, summing_helper, weight_of
+from dbmine.kernels.lanes import DOUBLES, load, root, store, subtract, times
+from dbmine.kernels.shares import CHUNK, LIKELIEST, LOG_TOTAL, STRIDE, transpose
+from dbmine.kernels.stopping import GOING, Rule, verdict
+
+ROWS, MASS, LOG_LIKELIHOOD = range(3)
+"""What is tallied for the rows of which each component is the likeliest."""
+# Keeps a covariance of collinear columns positive definite, however large they are.
+_RELATIVE_RIDGE = 1e-10
+# A component with less of the weight than this keeps its mean and covariance.
+_STARVED = 1e-100
+_GATHER_WIDTH = 10
+
+
+class State(NamedTuple):
+    shares: Floats
+    means: Floats
+    covariances: Floats
+    ridges: Floats
+    """What is added to each column's variance."""
+    mixture: Mixture
+    moments: Floats
+    """For each part of the rows and each component, the sums of products of (deviations, 1).
+
+    If covariances are diagonal, just the squares and then the products with 1.
+    """
+    tallies: Floats
+    history: Floats
+    """The log-likelihood after each number of steps."""
+    steps: Int64s
+    """-1 until there are covariances: the first pass then goes by given labels."""
+
+
+@kernel
+def start(shares: Floats, means: Floats, covariances: Floats, ridges: Floats, parts: int, max_steps: int) -> State:
+    """With no shares, the first pass takes labels, and `covariances` stand in for those of empty components."""
+    count, width = means.shape
+    size = (width + 4) // 4 * 4
+    state = State(
+        shares.copy() if len(shares) else np.empty(count),
+        means.copy(),
+        covariances.copy(),
+        ridges,
+        new_mixture(count, width, covariances),
+        np.empty((parts, count, 2 if covariances.shape[1] == 1 else size, size)),
+        np.empty((parts, 3, count)),
+        np.empty(max_steps + 1),
+        np.zeros(1, np.int64),
+    )
+    if len(shares):
+        _factorise(state)
+    else:
+        state.steps[0] = -1
+    return state
+
+
+@kernel
+def _factorise(state: State) -> None:
+    scratch = np.empty((state.covariances.shape[1], state.means.shape[1]))
+    factorise(state.shares, state.means, state.covariances, state.mixture, scratch)
+
+
+@kernel
+def accumulate(points: Floats, weights: Floats, labels: Int32s, state: State, part: int, stop: Int64s) -> None:
+    count, width = state.means.shape
+    columns, tile, shares = new_workspace(count, width)
+    series, members = np.zeros((state.moments.shape[3], STRIDE)), np.empty(CHUNK + 1, np.int32)
+    moments, tallies, parts = state.moments[part], state.tallies[part], len(state.moments)
+    _clear(moments.reshape(-1))
+    _clear(tallies.reshape(-1))
+    last = len(points) * (part + 1) // parts
+    for first in range(len(points) * part // parts, last, CHUNK):
+        if stop[0]:
+            break
+        chunk, own = points[first : min(first + CHUNK, last)], weights[first:]
+        transpose(chunk, columns)
+        if state.steps[0] < 0:
+            _by_label(labels[first : first + len(chunk)], shares)
+        else:
+            weigh(columns, len(chunk), state.mixture, tile, shares)
+        _tally(own, len(chunk), shares, tallies)
+        _add_moments(chunk, own, columns, shares, state.means, series, members, moments)
+
+
+@helper
+def _clear(array: Floats) -> None:
+    for position in range(len(array)):
+        array[position] = 0
+
+
+@helper
+def _by_label(labels: Int32s, shares: Floats) -> None:
+    for component in range(len(shares)):
+        _clear(shares[component])
+    for row in range(len(labels)):
+        shares[labels[row], row] = 1
+
+
+@helper
+def _tally(weights: Floats, rows: int, shares: Floats, tallies: Floats) -> None:
+    for row in range(rows):
+        component, weight = index(int(shares[LIKELIEST, row])), weight_of(weights, row)
+        tallies[ROWS, component] += 1
+        tallies[MASS, component] += weight
+        tallies[LOG_LIKELIHOOD, component] += weight * shares[LOG_TOTAL, row]
+
+
+@helper
+def _add_moments(
+    chunk: Floats,
+    weights: Floats,
+    columns: Floats,
+    shares: Floats,
+    means: Floats,
+    series: Floats,
+    members: Int32s,
+    moments: Floats,
+) -> None:
+    """Each series is a column's deviations, or ones, times the root of the rows' weight in the component."""
+    rows, width = chunk.shape
+    for component in range(len(means)):
+        share, mean, length = shares[component], means[component], 0
+        for row in range(rows):
+            share[row] *= weight_of(weights, row)
+            length += share[row] > 0
+        if length == 0:
+            continue
+        if width >= _GATHER_WIDTH and length * (2 if moments.shape[1] > 2 else 8) < rows:
+            length = _gather(chunk, share[:rows], mean, members, series)
+        else:
+            length = rows
+            _clear(share[rows:])
+            for first in range(0, rows, DOUBLES):
+                factor = root(load(share, first))
+                store(series, width * STRIDE + first, factor)
+                for column in range(width):
+                    place = column * STRIDE + first
+                    store(series, place, times(subtract(load(columns, place), mean[column]), factor))
+        if moments.shape[1] > 2:
+            add_gram(series, length, moments[component])
+        else:
+            _add_squares(series, width, length, moments[component])
+
+
+@helper
+def _gather(chunk: Floats, share: Floats, mean: Floats, members: Int32s, series: Floats) -> int:
+    """The series of just the rows that have a share."""
+    length, width = 0, len(mean)
+    for row in range(len(share)):
+        members[index(length)] = row
+        length += share[row] > 0
+    for place in range(length):
+        row = index(members[place])
+        series[width, place] = factor = math.sqrt(share[row])
+        for column in range(width):
+            series[column, place] = factor * (chunk[row, column] - mean[column])
+    for column in range(width + 1):
+        _clear(series[column, length : (length + 7) // 8 * 8])
+    return length
+
+
+@summing_helper
+def _add_squares(series: Floats, width: int, length: int, moments: Floats) -> None:
+    for column in range(width + 1):
+        squares = products = 0.0
+        for place in range(length):
+            squares += series[column, place] ** 2
+            products += series[column, place] * series[width, place]
+        moments[0, column] += squares
+        moments[1, column] += products
+
+
+@kernel
+def advance(state: State, rule: Rule) -> int:
+    """After every part is accumulated: stop, or move to the parameters that make those shares likeliest.
+
+    The gain is in the log-likelihood for each unit of weight. The first part's tallies become the totals.
+    """
+    for part in range(1, len(state.moments)):
+        _add(state.moments[part].reshape(-1), state.moments[0].reshape(-1))
+        _add(state.tallies[part].reshape(-1), state.tallies[0].reshape(-1))
+    step, mass, likelihood = state.steps[0], 0.0, 0.0
+    for component in range(len(state.means)):
+        mass += state.tallies[0, MASS, component]
+        likelihood += state.tallies[0, LOG_LIKELIHOOD, component]
+    if step >= 0:
+        state.history[step] = likelihood
+        gain = (likelihood - state.history[step - 1]) / mass if step else np.inf
+        outcome = verdict(rule, step, gain, False)
+        if outcome != GOING:
+            return outcome
+    state.steps[0] += 1
+    _maximise(state, mass, np.empty(state.means.shape[1]))
+    _factorise(state)
+    return GOING
+
+
+@helper
+def _add(source: Floats, target: Floats) -> None:
+    for position in range(len(source)):
+        target[position] += source[position]
+
+
+@helper
+def _maximise(state: State, whole: float, shift: Floats) -> None:
+    width, covariances = state.means.shape[1], state.covariances
+    is_tied, is_diagonal = len(covariances) < len(state.means), covariances.shape[1] == 1
+    for row in range(covariances.shape[1] if is_tied else 0):
+        _clear(covariances[0, row])
+    for component in range(len(state.means)):
+        moments, covariance = state.moments[0, component], covariances[0 if is_tied else component]
+        sums = moments[1 if is_diagonal else width]
+        mass = sums[width]
+        state.shares[component] = max(mass / whole, _STARVED)
+        if mass < _STARVED * whole:
+            continue
+        for row in range(0 if is_tied else len(covariance)):
+            _clear(covariance[row])
+        # A pooled variance is a mean over the components, or over the columns.
+        part = (mass / whole if is_tied else 1.0) * covariance.shape[1] / width
+        for row in range(width):
+            shift[row] = sums[row] / mass
+            state.means[component, row] += shift[row]
+            square = moments[0 if is_diagonal else row, row] / mass
+            variance = max(square - shift[row] ** 2, 0.0) + _RELATIVE_RIDGE * square + state.ridges[row]
+            covariance[min(row, len(covariance) - 1), min(row, covariance.shape[1] - 1)] += part * variance
+            for column in range(0 if is_diagonal else row):
+                covariance[row, column] += part * (moments[row, column] / mass - shift[row] * shift[column])
+                covariance[column, row] = covariance[row, column]
+
+
+@kernel
+def run(points: Floats, weights: Floats, labels: Int32s, state: State, rule: Rule, stop: Int64s) -> int:
+    """Every step on this thread, for rows that are all one part. It can go on where an earlier run stopped."""
+    outcome = GOING
+    while outcome == GOING and not stop[0]:
+        accumulate(points, weights, labels, state, 0, stop)
+        outcome = advance(state, rule)
+    return outcome

@@ -1,0 +1,268 @@
+"""Lloyd's iteration for k-means, which looks again only at the rows that may have changed cluster.
+
+Each row keeps one number: the gap between its two nearest centres, plus how far centres had drifted when it was
+measured. It stays put until the drift reaches that (after Hamerly, "Making k-means even faster", 2010). Sums are of
+deviations from the current centres, and follow the rows that move.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dbmine.kernels.jit import (
+    Floats,
+    Int32s,
+    Int64s,
+    Singles,
+    helper,
+    index,
+    kernel,
+    summing_helper,
+    weight_of,
+)
+from dbmine.kernels.lanes import SINGLES
+from dbmine.kernels.nearest import GAP, LABEL, find, new_screen, squared_distance, unit_for, write_screen
+from dbmine.kernels.stopping import GOING, Rule, verdict
+
+# A cluster's totals end with these, after a sum for each column.
+_COUNT, _MASS, _INERTIA, _TRAFFIC = -4, -3, -2, -1
+_UNIT, _STEPS, _PEAK = range(3)
+_SCAN = 1024
+_MARGIN = 2.0**-21
+# A running sum that has shrunk by this much is mostly rounding, and is added up anew.
+_SHRUNK = 1e-4
+
+
+class State(NamedTuple):
+    centres: Floats
+    labels: Int32s
+    expiry: Singles
+    drift: Floats
+    screen: Singles
+    totals: Floats
+    changes: Floats
+    """What each part of the rows adds to the totals in this step."""
+    history: Floats
+    """The inertia after each number of steps."""
+    notes: Floats
+
+
+@kernel
+def start(rows: int, centres: Floats, parts: int, max_steps: int) -> State:
+    count, width = centres.shape
+    state = State(
+        centres.copy(),
+        np.empty(rows, np.int32),
+        np.empty(rows, np.float32),
+        np.empty(count),
+        new_screen(count, width),
+        np.empty((count, width + 4)),
+        np.zeros((parts, count, width + 4)),
+        np.empty(max_steps + 1),
+        np.zeros(3),
+    )
+    _forget(state)
+    return state
+
+
+@helper
+def _forget(state: State) -> None:
+    for row in range(len(state.labels)):
+        state.labels[row], state.expiry[row] = len(state.centres), -np.inf
+    for cluster in range(len(state.centres)):
+        state.drift[cluster] = 0
+        for column in range(state.totals.shape[1]):
+            state.totals[cluster, column] = 0
+    state.notes[_UNIT], state.notes[_PEAK] = unit_for(state.centres), 0
+    write_screen(state.centres, state.notes[_UNIT], state.screen)
+
+
+@kernel
+def assign(points: Floats, weights: Floats, state: State, first: int, last: int, stop: Int64s) -> None:
+    """Move each row of some parts to its nearest centre."""
+    due = np.zeros(len(state.centres) + 1, np.float32)
+    tile, found = np.zeros((points.shape[1], SINGLES), np.float32), np.empty((2, SINGLES), np.float32)
+    rows = np.empty(_SCAN + SINGLES, np.int32)
+    for part in range(first, last):
+        if not stop[0]:
+            _assign(points, weights, state, part, due, rows, tile, found)
+
+
+@helper
+def _assign(
+    points: Floats, weights: Floats, state: State, part: int, due: Singles, rows: Int32s, tile: Singles, found: Singles
+) -> None:
+    centres, labels, expiry, changes = state.centres, state.labels, state.expiry, state.changes[part]
+    for cluster in range(len(centres)):
+        due[cluster] = state.drift[cluster] * (1 + _MARGIN)
+    first, last = len(points) * part // len(state.changes), len(points) * (part + 1) // len(state.changes)
+    waiting = 0
+    for scan in range(first, last, _SCAN):
+        for row in range(scan, min(scan + _SCAN, last)):
+            rows[index(waiting)] = row
+            waiting += not expiry[index(row)] > due[index(labels[index(row)])]
+        while waiting >= SINGLES or (waiting and scan + _SCAN >= last):
+            batch = rows[max(waiting - SINGLES, 0) : waiting]
+            waiting -= len(batch)
+            find(points, batch, centres, state.notes[_UNIT], state.screen, tile, found)
+            for lane in range(len(batch)):
+                row, label = index(batch[lane]), index(int(found[LABEL, lane]))
+                expiry[row] = (found[GAP, lane] + state.drift[label]) * (1 - _MARGIN)
+                if labels[row] != np.int32(label):
+                    if labels[row] < len(centres):
+                        _tally(points, batch[lane], centres, labels[row], -weight_of(weights, batch[lane]), changes)
+                    labels[row] = label
+                    _tally(points, batch[lane], centres, labels[row], weight_of(weights, batch[lane]), changes)
+
+
+@summing_helper
+def _tally(points: Floats, row: int, centres: Floats, cluster: int, weight: float, totals: Floats) -> None:
+    """Add a row to a cluster's totals, or with its weight negated, take it out."""
+    distance = 0.0
+    for column in range(points.shape[1]):
+        deviation = points[index(row), column] - centres[index(cluster), column]
+        totals[index(cluster), column] += weight * deviation
+        distance += deviation * deviation
+    totals[index(cluster), _COUNT] += math.copysign(1.0, weight)
+    totals[index(cluster), _MASS] += weight
+    totals[index(cluster), _INERTIA] += weight * distance
+    totals[index(cluster), _TRAFFIC] += abs(weight)
+
+
+@kernel
+def advance(points: Floats, weights: Floats, state: State, rule: Rule) -> int:
+    """After every part is assigned: stop, or move each centre to the mean of its rows."""
+    return _advance(points, weights, state, rule)
+
+
+@helper
+def _advance(points: Floats, weights: Floats, state: State, rule: Rule) -> int:
+    totals, changes, notes = state.totals, state.changes, state.notes
+    inertia, moved, any_empty, shrunk = 0.0, False, False, False
+    for cluster in range(len(totals)):
+        for part in range(len(changes)):
+            moved |= changes[part, cluster, _TRAFFIC] > 0
+            for column in range(totals.shape[1]):
+                totals[cluster, column] += changes[part, cluster, column]
+                changes[part, cluster, column] = 0
+        inertia += totals[cluster, _INERTIA]
+        any_empty |= totals[cluster, _COUNT] == 0
+        shrunk |= totals[cluster, _MASS] < _SHRUNK * totals[cluster, _TRAFFIC]
+    if shrunk or inertia < _SHRUNK * notes[_PEAK]:
+        _forget(state)
+        return GOING
+    step = int(notes[_STEPS])
+    state.history[step], notes[_PEAK] = inertia, max(inertia, notes[_PEAK])
+    gain = np.inf if step == 0 or any_empty else (state.history[step - 1] - inertia) / inertia if inertia else 0.0
+    outcome = verdict(rule, step, gain, not moved)
+    if outcome == GOING:
+        notes[_STEPS] += 1
+        if any_empty:
+            _repair(points, weights, state)
+        _move(state)
+        if any_empty:
+            _forget(state)
+    return outcome
+
+
+@helper
+def _repair(points: Floats, weights: Floats, state: State) -> None:
+    """Give each empty cluster the row that is furthest from its centre and not alone there."""
+    centres, labels, totals, distances = state.centres, state.labels, state.totals, state.expiry
+    for row in range(len(points)):
+        distances[row] = math.sqrt(squared_distance(points, row, centres, labels[row])) * state.notes[_UNIT]
+    for cluster in range(len(centres)):
+        if totals[cluster, _COUNT] == 0:
+            furthest = -1
+            for row in range(len(points)):
+                if (furthest < 0 or distances[row] > distances[furthest]) and totals[labels[row], _COUNT] > 1:
+                    furthest = row
+            if furthest >= 0:
+                _tally(points, furthest, centres, labels[furthest], -weight_of(weights, furthest), totals)
+                labels[furthest] = cluster
+                for column in range(points.shape[1]):
+                    centres[cluster, column] = points[furthest, column]
+
+
+@helper
+def _move(state: State) -> None:
+    centres, totals = state.centres, state.totals
+    furthest, longest, next_longest = 0, 0.0, 0.0
+    for cluster in range(len(centres)):
+        mass, length = totals[cluster, _MASS], 0.0
+        for column in range(centres.shape[1] if mass > 0 else 0):
+            target = centres[cluster, column] + totals[cluster, column] / mass
+            shift, centres[cluster, column] = target - centres[cluster, column], target
+            totals[cluster, _INERTIA] -= shift * (2 * totals[cluster, column] - mass * shift)
+            totals[cluster, column] -= mass * shift
+            length += shift * shift
+        length = math.sqrt(length) * state.notes[_UNIT]
+        state.drift[cluster] += length
+        if length > longest:
+            furthest, longest, next_longest = cluster, length, longest
+        else:
+            next_longest = max(next_longest, length)
+    for cluster in range(len(centres)):
+        state.drift[cluster] += next_longest if cluster == furthest else longest
+    write_screen(centres, state.notes[_UNIT], state.screen)
+
+
+@kernel
+def run(points: Floats, weights: Floats, state: State, rule: Rule, stop: Int64s) -> int:
+    """Every step on this thread, for rows that are all one part."""
+    outcome = GOING
+    while outcome == GOING and not stop[0]:
+        assign(points, weights, state, 0, 1, stop)
+        outcome = advance(points, weights, state, rule)
+    return outcome
+
+
+@helper
+def last_inertia(state: State) -> float:
+    return float(state.history[int(state.notes[_STEPS])])
+
+
+def history(state: State) -> Floats:
+    """The inertia after each step."""
+    return state.history[1 : int(state.notes[_STEPS]) + 1]
+
+
+@kernel
+def summarise(points: Floats, weights: Floats, labels: Int32s, centres: Floats) -> Floats:
+    """For each cluster: its sum of squared deviations in each column, then its count and its weight."""
+    summary = np.zeros((len(centres), points.shape[1] + 2))
+    _summarise(points, weights, labels, centres, summary)
+    return summary
+
+
+@helper
+def _summarise(points: Floats, weights: Floats, labels: Int32s, centres: Floats, summary: Floats) -> None:
+    width = points.shape[1]
+    for row in range(len(points)):
+        cluster, weight = index(labels[row]), weight_of(weights, row)
+        for column in range(width):
+            summary[cluster, column] += weight * (points[row, column] - centres[cluster, column]) ** 2
+        summary[cluster, width] += 1
+        summary[cluster, width + 1] += weight
+
+
+@kernel
+def conclude(
+    summary: Floats, steps: Floats, numbers: Int32s, variances: Floats, counts: Int32s, shares: Floats
+) -> float:
+    """Number the clusters, heaviest first, and describe them. Returns the inertia, which also ends the history."""
+    inertia = whole = 0.0
+    for cluster in range(len(summary)):
+        mass, numbers[cluster], counts[cluster] = summary[cluster, -1], 0, summary[cluster, -2]
+        whole += mass
+        for other in range(len(summary)):
+            numbers[cluster] += summary[other, -1] > mass or (summary[other, -1] == mass and other < cluster)
+        for column in range(variances.shape[1]):
+            inertia += summary[cluster, column]
+            variances[cluster, column] = summary[cluster, column] / mass if mass else 0
+    for cluster in range(len(summary)):
+        shares[cluster] = summary[cluster, -1] / whole
+    if len(steps):
+        steps[-1] = inertia
+    return inertia

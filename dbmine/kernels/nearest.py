@@ -1,0 +1,174 @@
+"""The nearest centre of each row, exactly: found in float32, and again in float64 if rounding could have changed it."""
+
+import math
+
+import numpy as np
+
+from dbmine.kernels.jit import (
+    Floats,
+    Int32s,
+    Int64s,
+    Singles,
+    array_helper,
+    helper,
+    index,
+    kernel,
+    prefetch,
+    summing_helper,
+)
+from dbmine.kernels.lanes import (
+    SINGLES,
+    Lanes,
+    add,
+    at,
+    fill,
+    fma,
+    greater,
+    if_less,
+    lesser,
+    load,
+    root,
+    store,
+    subtract,
+)
+
+LABEL, GAP = 0, 1
+"""The rows of what `find` writes."""
+_EPSILON = 2.0**-24
+_SMALLEST, _LARGEST = 1e-30, 1e30
+
+
+@summing_helper
+def squared_distance(points: Floats, row: int, centres: Floats, centre: int) -> float:
+    distance = 0.0
+    for column in range(points.shape[1]):
+        distance += (points[index(row), column] - centres[index(centre), column]) ** 2
+    return distance
+
+
+@helper
+def unit_for(centres: Floats) -> float:
+    """A factor that brings the centres within the range of float32."""
+    reach = 0.0
+    for centre in range(len(centres)):
+        for column in range(centres.shape[1]):
+            reach = max(reach, abs(centres[centre, column]))
+    return 1 / reach if reach > 1e-300 else 1.0
+
+
+@array_helper
+def new_screen(count: int, width: int) -> Singles:
+    return np.empty(((count + 3) // 4 * 4, width + 1), np.float32)
+
+
+@helper
+def write_screen(centres: Floats, unit: float, screen: Singles) -> None:
+    """For each centre c, -2c and then |c|^2, in fours. The spare rows are infinitely far."""
+    width = centres.shape[1]
+    for centre in range(len(screen)):
+        norm = 0.0
+        for column in range(width):
+            value = centres[centre, column] * unit if centre < len(centres) else 0.0
+            screen[centre, column] = -2 * value
+            norm += value * value
+        screen[centre, width] = norm if centre < len(centres) else np.inf
+
+
+@helper
+def rank(distance: Lanes, centre: int, ranking: tuple[Lanes, Lanes, Lanes]) -> tuple[Lanes, Lanes, Lanes]:
+    """The least distance so far, its centre, and the second least."""
+    best, label, second = ranking
+    return lesser(distance, best), if_less(distance, best, centre, label), lesser(greater(distance, best), second)
+
+
+@helper
+def find(
+    points: Floats, rows: Int32s, centres: Floats, unit: float, screen: Singles, tile: Singles, found: Singles
+) -> None:
+    """For up to SINGLES rows: the nearest centre, the first of equals, and at least how much further the next is."""
+    width = points.shape[1]
+    for lane in range(len(rows)):
+        row, ahead = index(rows[lane]), rows[min(lane + 4, len(rows) - 1)] * width
+        for column in range(0, width - 4, 8):
+            prefetch(points, ahead + column)
+        for column in range(width):
+            tile[column, lane] = points[row, column] * unit
+    _screen(tile, screen, found)
+    for lane in range(len(rows)):
+        if not found[GAP, lane] > 0:
+            best, label, second = np.inf, 0, np.inf
+            for centre in range(len(centres)):
+                distance = squared_distance(points, rows[lane], centres, centre)
+                if distance < best:
+                    best, label, second = distance, centre, best
+                elif distance < second:
+                    second = distance
+            found[LABEL, lane], found[GAP, lane] = label, (math.sqrt(second) * (1 - 1e-6) - math.sqrt(best)) * unit
+
+
+@helper
+def _screen(tile: Singles, screen: Singles, found: Singles) -> None:
+    """A distance D computed this way is off by at most g (|x| + |c|)^2 <= g (8 |x|^2 + 2 D), for g as below."""
+    width, stride = len(tile), len(tile) + 1
+    ranking = fill(tile, np.inf), fill(tile, 0), fill(tile, np.inf)
+    for centre in range(0, len(screen), 4):
+        start = centre * stride
+        a, b = fill(tile, screen[centre, width]), fill(tile, screen[centre + 1, width])
+        c, d = fill(tile, screen[centre + 2, width]), fill(tile, screen[centre + 3, width])
+        for column in range(width):
+            x, entry = load(tile, column * SINGLES), start + column
+            a, b = fma(x, at(screen, entry), a), fma(x, at(screen, entry + stride), b)
+            c, d = fma(x, at(screen, entry + 2 * stride), c), fma(x, at(screen, entry + 3 * stride), d)
+        ranking = rank(d, centre + 3, rank(c, centre + 2, rank(b, centre + 1, rank(a, centre, ranking))))
+    norm = fill(tile, 0)
+    for column in range(width):
+        x = load(tile, column * SINGLES)
+        norm = fma(x, x, norm)
+    g = (width + 8) * _EPSILON
+    slack = fma(norm, 8 * g, _SMALLEST)
+    upper = root(fma(add(ranking[0], norm), 1 + 3 * g, slack))
+    lower = root(greater(subtract(fma(add(ranking[2], norm), 1 - 3 * g, 0), slack), 0))
+    store(found, LABEL * SINGLES, ranking[1])
+    store(found, GAP * SINGLES, if_less(norm, _LARGEST, subtract(lower, upper), 0))
+
+
+@kernel
+def nearest(points: Floats, centres: Floats, labels: Int32s, distances: Floats) -> None:
+    """Each row's nearest centre, and its squared distance."""
+    unit, screen = unit_for(centres), new_screen(len(centres), centres.shape[1])
+    write_screen(centres, unit, screen)
+    tile, found = np.zeros((points.shape[1], SINGLES), np.float32), np.empty((2, SINGLES), np.float32)
+    _nearest(points, centres, unit, screen, tile, found, labels, distances)
+
+
+@helper
+def _nearest(
+    points: Floats,
+    centres: Floats,
+    unit: float,
+    screen: Singles,
+    tile: Singles,
+    found: Singles,
+    labels: Int32s,
+    distances: Floats,
+) -> None:
+    for first in range(0, len(points), SINGLES):
+        rows = labels[first : first + SINGLES]
+        for lane in range(len(rows)):
+            rows[lane] = first + lane
+        find(points, rows, centres, unit, screen, tile, found)
+        for lane in range(len(rows)):
+            rows[lane] = int(found[LABEL, lane])
+            distances[first + lane] = squared_distance(points, first + lane, centres, rows[lane])
+
+
+@kernel
+def nearest_in_runs(
+    points: Floats, cuts: Int64s, owners: Int64s, centres: Floats, numbers: Int32s, labels: Int32s, distances: Floats
+) -> None:
+    """The number of each row's nearest centre among those of its run's owner, and the distance."""
+    for run in range(len(owners)):
+        first, last, owner = cuts[run], cuts[run + 1], owners[run]
+        nearest(points[first:last], centres[owner], labels[first:last], distances[first:last])
+        for row in range(first, last):
+            labels[row], distances[row] = numbers[owner, labels[row]], math.sqrt(distances[row])

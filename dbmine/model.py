@@ -1,0 +1,45 @@
+"""A trained model in Python."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+from dbmine.engine.source import Column, Source
+from dbmine.frames import Held
+from dbmine.models.signature import MODEL_COLUMN, Signature
+
+
+class Model(Held):
+    """A trainer's result, held in memory. Each function that takes a model is a method, with the same parameters.
+
+    SQL can read it by its variable's name, as it does a data frame.
+    """
+
+    def __init__(self, stored: DuckDBPyRelation, con: DuckDBPyConnection | None = None) -> None:
+        """Read a model, such as `con.table("churn_model")`. Methods look tables' names up on `con`, or else where that is."""
+        columns = tuple(Column(name, str(kind)) for name, kind in zip(stored.columns, stored.types, strict=True))
+        self._groups = [column.name for column in Signature.of(Source("model", columns)).groups]
+        super().__init__(stored, con)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], con: DuckDBPyConnection | None = None) -> Model:
+        """Read a Parquet file that `save` or SQL's COPY wrote."""
+        con = con or duckdb.default_connection()
+        return cls(con.read_parquet(os.fspath(path)), con)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        with duckdb.connect() as con:
+            self.relation(con).write_parquet(os.fspath(path))
+
+    def __repr__(self) -> str:
+        names = set(self._rows[MODEL_COLUMN].combine_chunks().field("algorithm").to_pylist())
+        groups = f", {len(self._rows)} groups by {', '.join(self._groups)}" * bool(self._groups)
+        return f"<dbmine.Model: {', '.join(sorted(map(str, names)))}{groups}>"
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...

@@ -1,0 +1,1 @@
+"""What all trainers share: features, encoding, the stored format, scoring and metrics."""

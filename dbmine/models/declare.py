@@ -1,0 +1,168 @@
+"""The bases from which trainers are declared."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple
+
+from dbmine.engine.ids import Domain
+from dbmine.engine.plan import Given, Input, ListOf, Pages, Plan
+from dbmine.engine.source import Column, Source
+from dbmine.engine.sqltext import literal
+from dbmine.errors import DbmineError
+from dbmine.models.columns import Choice, FeatureColumn, choose_features, feature_fields, label_sql
+from dbmine.models.signature import FORMAT, MODEL_COLUMN, signature_sql
+from dbmine.spec import Id, Miner, Param
+
+if TYPE_CHECKING:
+    from dbmine.engine.threads import Threads
+    from dbmine.engine.work import Work
+    from dbmine.models.dataset import Dataset
+    from dbmine.models.scoring import Scorer
+    from dbmine.models.stored import Fit, StoredModel
+
+ROWS = "rows"
+"""The input that holds the training rows."""
+Nulls = Literal["impute", "skip", "error"]
+Target = Annotated[str, Param("The column to predict.")]
+Seed = Annotated[int, Param("Another seed gives other random draws.", ge=0, le=2**63 - 1)]
+Standardize = Annotated[bool, Param("Scale each number to unit variance first, so that none swamps the others.")]
+
+
+class Roles(NamedTuple):
+    """The part that each column plays."""
+
+    features: list[FeatureColumn]
+    target: Column | None
+    weight: Column | None
+    groups: Sequence[Column]
+
+
+class ReadsFeatures(Miner, shared=True):
+    features: Annotated[
+        list[str] | None, Param("The columns to learn from. By default all that have no other role.", holds_ids=False)
+    ] = None
+    exclude: Annotated[list[str] | None, Param("Columns to leave out.", holds_ids=False)] = None
+    categorical: Annotated[
+        list[str] | None, Param("Columns that are categories, though they hold or spell numbers.", holds_ids=False)
+    ] = None
+
+    def roles(self, sources: Mapping[str, Source]) -> Roles:
+        source, groups = sources["source"], self.group_columns(sources)
+        claimed, named = dict.fromkeys(groups, "group_by"), {}
+        for role in ("target", "weight"):
+            if (name := getattr(self, role, None)) is not None:
+                column = named[role] = source.column(role, name)
+                if claimed.setdefault(column, role) != role:
+                    raise DbmineError(f"{role}: column {literal(name)} also serves as {claimed[column]}. Give another")
+        weight = named.get("weight")
+        if weight is not None and not weight.is_number:
+            raise DbmineError(f"weight: column {literal(weight.name)} is {weight.type}, and not a number. Cast it")
+        choice = Choice(self.features, self.exclude, self.categorical, getattr(self, "text", None))
+        return Roles(choose_features(source, choice, claimed), named.get("target"), weight, groups)
+
+    def rows_input(self, source: Source, roles: Roles, classes: Domain | None) -> Input:
+        """Every row's features, target and weight."""
+        fields: dict[str, tuple[str, Domain | str]] = {
+            name: (sql, Domain(Column(name, kind), "loose") if kind == "VARCHAR" else kind)
+            for name, (sql, kind) in feature_fields(roles.features).items()
+        }
+        if roles.target is not None and classes is not None:
+            fields["target"] = label_sql(roles.target), classes
+        if roles.weight is not None:
+            fields["weight"] = roles.weight.sql, "DOUBLE"
+        return fields_input(source, fields, width=len(roles.features))
+
+
+def fields_input(
+    source: Source, fields: Mapping[str, tuple[str, Domain | str]], width: int, keys: Sequence[str] = ()
+) -> Input:
+    listed = ", ".join(f"{sql} AS {name}" for name, (sql, _) in fields.items())
+    kinds = {name: kind for name, (_, kind) in fields.items()}
+    return Input("models/rows", source, {"fields": listed}, kinds, keys=keys, width=width)
+
+
+class Learner(ReadsFeatures, shared=True):
+    weight: Annotated[str | None, Param("A column that says how many rows each row counts as.")] = None
+    seed: Seed = 0
+
+
+class Imputes(ReadsFeatures, shared=True):
+    """For algorithms that need a number in every cell."""
+
+    nulls: Annotated[
+        Nulls, Param("Fill a missing value with the mean or a level of its own, skip its row, or fail.")
+    ] = "impute"
+
+
+class Trainer(Learner):
+    """Returns a model for each group."""
+
+    columns: ClassVar[Mapping[str, str]] = {MODEL_COLUMN: "The model, as plain data. Store it, and pass the table on."}
+    task: ClassVar[Literal["classification", "clustering"]]
+    outputs: ClassVar[Sequence[str]]
+    """The columns that `predict` adds."""
+
+    def plan(self, sources: Mapping[str, Source]) -> Plan:
+        roles = self.roles(sources)
+        classes = Domain(roles.target) if roles.target is not None else None
+        output: dict[str, ListOf | str] = {"header": "VARCHAR", "arrays": "BLOB", "checksum": "BIGINT"}
+        inputs: dict[str, Input | Given] = {ROWS: self.rows_input(sources["source"], roles, classes)}
+        if classes is not None:
+            output["classes"] = ListOf(classes)
+            inputs |= {name: Given(classes, texts) for name, texts in self.given_labels().items() if texts}
+        fragments = {
+            "algorithm": literal(self.name),
+            "format": literal(FORMAT),
+            "column": MODEL_COLUMN,
+            "signature": signature_sql(self.task, self.outputs, roles.features, roles.target, roles.groups),
+        }
+        return Plan(inputs, output, "models/model", fragments)
+
+    def given_labels(self) -> dict[str, list[str]]:
+        """The labels that each argument names."""
+        return {}
+
+    @classmethod
+    @abc.abstractmethod
+    def scorer(cls, models: Sequence[StoredModel]) -> Scorer:
+        """Check some models that differ only in their levels and arrays, and prepare to score with them."""
+
+
+class RowTrainer(Trainer):
+    """A trainer that works on a group's rows in memory."""
+
+    def run(self, work: Work) -> Pages:
+        from dbmine.models import training
+
+        return training.run(self, work)
+
+    @abc.abstractmethod
+    def fit(self, data: Dataset, threads: Threads) -> Fit:
+        """Learn from one group. The data may be changed."""
+
+
+class Classifier(Trainer, shared=True):
+    task = "classification"
+    outputs: ClassVar[Sequence[str]] = ("prediction", "probability", "probabilities")
+    regression_twin: ClassVar[str]
+
+    target: Target
+    class_weight: Annotated[
+        Literal["balanced"] | dict[Id, float] | None,
+        Param("A factor for the weight of each class's rows. 'balanced' gives the classes equal weight."),
+    ] = None
+    positive: Annotated[
+        Id | None, Param("Of two classes, the one whose probability is reported. By default the greater label.")
+    ] = None
+
+    def given_labels(self) -> dict[str, list[str]]:
+        factors = self.class_weight if isinstance(self.class_weight, dict) else {}
+        for label, factor in factors.items():
+            if not 1e-18 <= factor <= 1e18:
+                raise DbmineError(
+                    f"class_weight gives {literal(label)} the weight {factor}, but must give one from 1e-18 to 1e18. "
+                    "To drop a class, filter its rows out"
+                )
+        return {"positive": [] if self.positive is None else [self.positive], "class_weight": list(factors)}

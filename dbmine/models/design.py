@@ -1,0 +1,188 @@
+"""The design matrix, for algorithms that need a number in every cell: imputed, centred, scaled and one-hot encoded."""
+
+import typing
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dbmine.engine.sqltext import literal
+from dbmine.engine.threads import Threads
+from dbmine.errors import DbmineError
+from dbmine.kernels import table
+from dbmine.kernels.jit import Bools, Floats, Int32s, Int64s
+from dbmine.models.dataset import Dataset
+from dbmine.models.declare import Nulls
+from dbmine.models.features import Feature, slot_names
+from dbmine.models.scoring import Rows
+from dbmine.models.stored import StoredModel, damaged, stacked
+
+MAX_LEVELS = 256
+MAX_WIDTH = 1 << 17
+MAX_CELLS = 1 << 31
+_ONLY_OWNER = np.zeros(1, np.int64)
+_CELLS_ALONE = 1 << 18
+
+
+class Design(NamedTuple):
+    points: Floats
+    means: Floats
+    scales: Floats
+    """These two are by slot. A category's are 0 and 1."""
+    columns: Int32s
+    """Slot by slot: a number's column, or those of a missing category and of each level. -1 is none."""
+    is_category: Bools
+
+    def arrays(self) -> dict[str, Any]:
+        return {"means": self.means, "scales": self.scales, "columns": self.columns}
+
+
+def make_design(data: Dataset, standardize: bool, threads: Threads) -> Design:
+    """Numbers are always centred, since a large offset costs precision. It takes over the data's values."""
+    values, is_category = data.values, category_slots(data.features)
+    means, scales = np.empty(len(is_category)), np.empty(len(is_category))
+    table.choose_scales(data.summary, is_category, standardize, means, scales)
+    if data.has_missing:
+        counts = zip(slot_names(data.features), data.summary[table.MISSING].tolist(), strict=True)
+        data.info["imputed"] = ", ".join(f"{name} ({count:.0f})" for name, count in counts if count)
+
+    def scale(rows: slice) -> None:
+        table.scale(values, np.array([rows.start, rows.stop]), _ONLY_OWNER, means[None], scales[None], is_category)
+
+    if values.size < _CELLS_ALONE:
+        scale(slice(0, len(values)))
+    else:
+        threads.map(scale, threads.slices(len(values), 2))
+    if not any(feature.kind == "category" for feature in data.features):
+        return Design(values, means, scales, np.arange(len(means), dtype=np.int32), is_category)
+    columns = _lay_out(data)
+    width = int(columns.max()) + 1
+    if width > MAX_WIDTH or len(values) * width > MAX_CELLS:
+        raise DbmineError(
+            f"with a column for each level, the table would have {len(values):_} rows of {width:_} numbers. The limits "
+            f"are {MAX_WIDTH:_} columns and {MAX_CELLS:_} numbers. Exclude some categories, or sample the rows"
+        )
+    points, starts = np.zeros((len(values), width)), _starts(data.features)[None, :-1]
+    threads.map(
+        lambda rows: table.spread_levels(
+            values, np.array([rows.start, rows.stop]), _ONLY_OWNER, starts, columns, is_category, points
+        ),
+        threads.slices(len(values), 2) if points.size >= _CELLS_ALONE else [slice(0, len(values))],
+    )
+    return Design(points, means, scales, columns, is_category)
+
+
+def category_slots(features: Sequence[Feature]) -> Bools:
+    return np.array([feature.kind == "category" for feature in features for _ in range(feature.slots)])
+
+
+def _starts(features: Sequence[Feature]) -> Int64s:
+    """Where each slot's entries begin in `columns`, and where they all end."""
+    return np.cumsum([0, *(1 + len(feature.levels) for feature in features for _ in range(feature.slots))])
+
+
+def _lay_out(data: Dataset) -> Int32s:
+    """A category has a column for each of its commonest levels, one for all others, and one if it was ever missing."""
+    pieces, pooled, slot, width = [], [], 0, 0
+    for feature in data.features:
+        own = np.arange(feature.slots)
+        if feature.kind == "category":
+            own = np.arange(len(feature.levels))
+            if len(own) > MAX_LEVELS:
+                codes = np.nan_to_num(data.values[:, slot], nan=len(own)).astype(np.int64)
+                masses = np.bincount(codes, data.weights if len(data.weights) else None)[: len(own)]
+                own[:] = MAX_LEVELS
+                own[np.sort(np.argsort(-masses, kind="stable")[:MAX_LEVELS])] = np.arange(MAX_LEVELS)
+                pooled.append(f"{feature.name} ({len(own) - MAX_LEVELS} levels)")
+            own = np.append(own.max() + 1 if data.summary[table.MISSING, slot] else -1 - width, own)
+        pieces.append(own + width)
+        slot, width = slot + feature.slots, width + own.max() + 1
+    if pooled:
+        data.info["pooled"] = ", ".join(pooled)
+    return np.concatenate(pieces, dtype=np.int32)
+
+
+def by_column(features: Sequence[Feature], columns: Int32s, by_slot: Floats, otherwise: float, width: int) -> Floats:
+    """A figure of each number, in the design's columns."""
+    if len(columns) == len(by_slot) == width:
+        spread = np.empty(width)
+        spread[columns] = by_slot
+        return spread
+    is_number, spread = ~category_slots(features), np.full(width, otherwise)
+    spread[columns[_starts(features)[:-1]][is_number]] = by_slot[is_number]
+    return spread
+
+
+class Designer:
+    """Makes the design matrix of new rows, as some stored models did."""
+
+    def __init__(self, models: Sequence[StoredModel]) -> None:
+        self._models, first = models, models[0]
+        if any(feature.kind == "words" for feature in first.features):
+            raise damaged("it has features that its algorithm does not take")
+        self.width = first.setting("width", int, range(1, MAX_WIDTH + 1))
+        self._nulls = first.setting("nulls", str, typing.get_args(Nulls))
+        self._is_category = category_slots(first.features)
+        self._has_categories = bool(self._is_category.any())
+        slots = len(self._is_category)
+        self._means, self._scales = stacked(models, "means", slots), stacked(models, "scales", slots, above=0)
+        if not self._has_categories:
+            if self.width != slots:
+                raise damaged("its width is not that of its features")
+            self._columns = [np.arange(slots, dtype=np.int32)] * len(models)
+            return
+        starts = np.array([_starts(model.features) for model in models])
+        self._columns = [
+            model.integers("columns", size, within=range(-1, self.width))
+            for model, size in zip(models, starts[:, -1], strict=True)
+        ]
+        self._all_columns = np.concatenate(self._columns)
+        self._starts = starts[:, :-1] + (np.cumsum(starts[:, -1]) - starts[:, -1])[:, None]
+
+    def points(self, rows: Rows) -> tuple[Floats, Bools | None]:
+        """The matrix, and the rows that are to be skipped. It takes over the rows' values."""
+        skipped = None
+        if self._nulls != "impute" and (missing := np.isnan(rows.values)).any():
+            skipped = missing.any(axis=1)
+            if self._nulls == "error":
+                name = slot_names(self._models[0].features)[missing.any(axis=0).argmax()]
+                raise DbmineError(
+                    f"column {literal(name)} has a missing value or an unseen category, and the model was trained with "
+                    "nulls := 'error'. Fill it in, or filter those rows out"
+                )
+        table.scale(rows.values, rows.cuts, rows.owners, self._means, self._scales, self._is_category)
+        if not self._has_categories:
+            return rows.values, skipped
+        points = np.zeros((len(rows.values), self.width))
+        table.spread_levels(
+            rows.values, rows.cuts, rows.owners, self._starts, self._all_columns, self._is_category, points
+        )
+        return points, skipped
+
+    def units(self, model: int) -> tuple[Floats, Floats]:
+        """For each column, the mean and scale that lead back to the data's own units."""
+        features, columns = self._models[model].features, self._columns[model]
+        return (
+            by_column(features, columns, self._means[model], 0, self.width),
+            by_column(features, columns, self._scales[model], 1, self.width),
+        )
+
+    def names(self, model: int) -> list[str]:
+        """Each column's name, such as age or sex=male."""
+        spelled = [
+            name
+            for feature in self._models[model].features
+            for name in (
+                [f"{feature.name}={level}" for level in ("(missing)", *feature.levels)]
+                if feature.kind == "category"
+                else feature.slot_names
+            )
+        ]
+        owners = [
+            feature.name for feature in self._models[model].features for _ in range(feature.slots + len(feature.levels))
+        ]
+        names = [""] * self.width
+        for column, name, owner in zip(self._columns[model].tolist(), spelled, owners, strict=True):
+            if column >= 0:
+                names[column] = f"{owner}=(other)" if names[column] else name
+        return names

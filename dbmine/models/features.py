@@ -1,0 +1,122 @@
+"""A model's features, and the checks on a column's values that decide whether it can be one."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from dbmine.engine.sqltext import literal
+from dbmine.errors import DbmineError
+from dbmine.kernels.jit import Floats
+from dbmine.models.columns import LARGEST, MAX_WEIGHT, FeatureColumn, Kind
+
+MAX_VECTOR = 100_000
+KEY, EMPTY = "a key", "no values"
+"""The reasons for leaving a column out."""
+SKIPS = ("no target", "no weight", "a missing value")
+"""The reasons for skipping a row."""
+_KEY_ROWS = 100
+_NEARLY_ALL = 0.9
+_DIGITS = r"(\d+([.,]\d*)?|[.,]\d+|\d{1,3}([.,' \x{a0}\x{202f}]\d{3})+([.,]\d*)?)"
+_NUMBER = rf"^[\s\x{{a0}}]*[-+\x{{2212}}]?\p{{Sc}}? ?-?{_DIGITS}([eE][-+]?\d+)?[\s\x{{a0}}]*[%\p{{Sc}}]?\s*$"
+_BLANK = r"(?i)^\s*(#?n/?a|n\.a\.|nan|null|none|missing|unknown|\\N|[-?.\x{2013}\x{2014}]*)\s*$"
+
+
+class Feature(NamedTuple):
+    name: str
+    kind: Kind
+    family: str
+    slots: int = 1
+    """The columns that it takes in a matrix of values: a vector's length, or none for words."""
+    levels: tuple[str, ...] = ()
+    """The categories or words, in order. A matrix holds a category as its position here."""
+
+    @classmethod
+    def of(cls, column: FeatureColumn, length: int = 1) -> "Feature":
+        return cls(column.name, column.kind, column.family, 0 if column.kind == "words" else length)
+
+    @property
+    def slot_names(self) -> list[str]:
+        return (
+            [f"{self.name}[{n + 1}]" for n in range(self.slots)] if self.kind == "vector" else [self.name] * self.slots
+        )
+
+
+def slot_names(features: tuple[Feature, ...]) -> list[str]:
+    return [name for feature in features for name in feature.slot_names]
+
+
+def is_key(rows: Any, distinct: Any) -> Any:
+    """For numbers, or arrays of them."""
+    return (rows > _KEY_ROWS) & (distinct >= _NEARLY_ALL * rows)
+
+
+def check_not_numbers(name: str, texts: pa.Array, counts: NDArray[Any]) -> None:
+    """Refuse text that spells numbers, apart from blanks such as NA and a few strays."""
+    is_number = np.asarray(pc.match_substring_regex(texts, _NUMBER)) & (counts > 0)
+    if not is_number.any():
+        return
+    is_blank = np.asarray(pc.match_substring_regex(texts, _BLANK))
+    if counts[is_number].sum() >= _NEARLY_ALL * counts[~is_blank].sum():
+        shown = [pc.min(texts.filter(mask)).as_py() for mask in (is_number, ~is_number & (counts > 0)) if mask.any()]
+        raise DbmineError(
+            f"column {literal(name)} is text, but nearly all its values spell numbers, as in "
+            f"{' beside '.join(map(literal, shown))}. Cast it to DOUBLE, with TRY_CAST and with replace() for decimal "
+            f"commas. If they are codes, pass categorical := {literal([name])}"
+        )
+
+
+def out_of_range(name: str) -> DbmineError:
+    return DbmineError(
+        f"column {literal(name)} holds infinity, or a number beyond {LARGEST:g}. Filter those rows out, or make it NULL"
+    )
+
+
+def too_narrow(name: str) -> DbmineError:
+    return DbmineError(f"the values of column {literal(name)} differ by less than {1 / LARGEST:g}. Scale them up")
+
+
+def bad_weight(name: str) -> DbmineError:
+    return DbmineError(
+        f"weight: column {literal(name)} holds NULL, NaN, a negative number or one above {MAX_WEIGHT:g}. "
+        "Filter those rows out, or give them a weight"
+    )
+
+
+def uneven_vectors(name: str, one: int, other: int) -> DbmineError:
+    return DbmineError(
+        f"column {literal(name)} holds a list of {one} numbers where {other} are expected. Give all lists one length"
+    )
+
+
+def nothing_left(left_out: dict[str, str]) -> DbmineError:
+    return DbmineError(
+        f"no column is left to learn from, after leaving out {spell_left_out(left_out)}. Name the columns to use with "
+        "features := [...], or count a column's words with naive_bayes and text := [...]"
+    )
+
+
+def spell_skipped(counts: list[int]) -> str:
+    return ", ".join([f"{n} with {why}" for n, why in zip(counts, SKIPS, strict=False) if n]) if any(counts) else ""
+
+
+def spell_left_out(left_out: dict[str, str]) -> str:
+    return ", ".join(f"{name} ({reason})" for name, reason in left_out.items())
+
+
+def check_vector_length(name: str, length: int) -> None:
+    if length > MAX_VECTOR:
+        raise DbmineError(f"column {literal(name)} holds lists of over {MAX_VECTOR:_} numbers. Shorten them")
+
+
+def as_matrix(name: str, lists: pa.Array, length: int) -> Floats:
+    """A column of vectors as rows of numbers. A NULL list is a row of missing ones."""
+    for found in pc.min_max(pc.list_value_length(lists)).as_py().values():
+        if found not in (None, length):
+            raise uneven_vectors(name, found, length)
+    numbers = np.asarray(lists.flatten()).reshape(len(lists) - lists.null_count, length)
+    matrix = np.full((len(lists), length), np.nan)
+    matrix[np.asarray(lists.is_valid()) if lists.null_count else slice(None)] = numbers
+    return matrix

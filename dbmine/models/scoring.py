@@ -1,0 +1,225 @@
+"""Scores blocks of rows, each row with its own group's model."""
+
+import abc
+import bisect
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dbmine.engine.source import folded
+from dbmine.engine.sqltext import literal
+from dbmine.errors import DbmineError
+from dbmine.kernels import shares, table
+from dbmine.kernels.jit import Floats, Int32s, Int64s
+from dbmine.models import features as rules
+from dbmine.models.columns import LARGEST, NUMBERS_FIELD, FeatureColumn, field_name
+from dbmine.models.features import Feature
+from dbmine.models.signature import Signature
+from dbmine.models.stored import StoredModel, no_models
+
+Scores = dict[str, NDArray[Any]]
+"""Arrays by row. `code` is the class or cluster, or -1 for no prediction; `value` the probability or distance; and
+`shares` the probabilities. A scorer may add what its metrics need."""
+
+DEFAULT_THRESHOLD = 0.5
+_ONLY_OWNER = np.zeros(1, np.int64)
+
+
+class Words(NamedTuple):
+    """Row i has codes[offsets[i]:offsets[i + 1]], with -1 for a word that its model has not seen."""
+
+    offsets: Int64s
+    codes: Int32s
+
+
+class Rows(NamedTuple):
+    """Rows in runs: those from cuts[r] to cuts[r + 1] belong to the model owners[r]."""
+
+    values: Floats
+    words: list[Words]
+    cuts: Int64s
+    owners: Int64s
+
+
+class Scorer(abc.ABC):
+    choices = 0
+    """The number of `shares` for a row."""
+
+    @abc.abstractmethod
+    def __call__(self, rows: Rows) -> Scores:
+        """It may change the rows. With `shares` and no `code`, the likeliest is predicted; or none, if they are NaN."""
+
+    def metrics(self, model: int, scores: Scores) -> dict[str, float]:
+        """What `evaluate` reports, if there is no target."""
+        return {}
+
+
+class Panel:
+    """All the models of a table. Those that are alike form a batch, which one kernel call scores."""
+
+    def __init__(
+        self, models: Sequence[StoredModel], signature: Signature, columns: Sequence[FeatureColumn], threshold: float
+    ) -> None:
+        if not models:
+            raise no_models()
+        self.models = models
+        kinds: dict[Any, list[int]] = {}
+        for number, model in enumerate(models):
+            shape = tuple([feature[:4] for feature in model.features])
+            kinds.setdefault((model.trainer, shape, len(model.labels), repr(model.settings)), []).append(number)
+            if threshold != DEFAULT_THRESHOLD and model.positive is None:
+                raise DbmineError("threshold applies only to a classifier of two classes. Leave it out")
+        for trainer, *_ in kinds:
+            if (trainer.task, list(trainer.outputs)) != (signature.task, signature.marked("outputs")):
+                raise DbmineError(
+                    f"model: a {trainer.name} model is in a table of another kind of model. Keep them apart"
+                )
+        self._batches = [_Batch([models[n] for n in numbers], columns, threshold) for numbers in kinds.values()]
+        self._firsts = list(itertools.accumulate(map(len, kinds.values()), initial=0))
+        # The last is for rows with no model. NumPy sorts 16-bit numbers fastest.
+        self._ranks = np.full(len(models) + 1, len(models), np.int16 if len(models) < 1 << 15 else np.int32)
+        self._ranks[list(itertools.chain(*kinds.values()))] = np.arange(len(models))
+
+    def score(self, fields: Mapping[str, Any], rows: int, owners: Int32s | None) -> Scores:
+        """`owners` gives each row's model, or -1. With None, all have the first."""
+        if owners is None:
+            return self._batches[0].score(fields, np.array([0, rows]), _ONLY_OWNER)
+        ranks = self._ranks[owners]
+        order = np.argsort(ranks, kind="stable")
+        ranks = ranks[order]
+        cuts = np.concatenate([[0], np.flatnonzero(ranks[1:] != ranks[:-1]) + 1, [rows]])
+        ranks = ranks[cuts[:-1]].astype(np.int64)
+        runs, parts = np.searchsorted(ranks, self._firsts).tolist(), []
+        for batch, first, start, end in zip(self._batches, self._firsts, runs, runs[1:], strict=False):
+            if start < end:
+                own = order[cuts[start] : cuts[end]]
+                taken = {n: f.take(own, axis=0) if n == NUMBERS_FIELD else f.take(own) for n, f in fields.items()}
+                parts.append((own, batch.score(taken, cuts[start : end + 1] - cuts[start], ranks[start:end] - first)))
+        return gathered(parts, rows)
+
+    def scorer(self, model: int) -> tuple[Scorer, int]:
+        """A model's scorer, and its number there."""
+        batch = bisect.bisect(self._firsts, rank := int(self._ranks[model])) - 1
+        return self._batches[batch].scorer, rank - self._firsts[batch]
+
+
+def gathered(parts: Sequence[tuple[Any, Scores]], rows: int) -> Scores:
+    """The scores of some rows each, as one. Other rows have no prediction."""
+    whole = {"code": np.full(rows, -1, np.int32), "value": np.zeros(rows)}
+    for name in {name for _, scores in parts for name in scores}:
+        arrays = [(own, scores[name]) for own, scores in parts if name in scores]
+        if name not in whole:
+            whole[name] = np.zeros((rows, *max(array.shape[1:] for _, array in arrays)), arrays[0][1].dtype)
+        for own, array in arrays:
+            whole[name][(own, *map(slice, array.shape[1:]))] = array
+    return whole
+
+
+class _Batch:
+    def __init__(self, models: Sequence[StoredModel], columns: Sequence[FeatureColumn], threshold: float) -> None:
+        self._features, self._threshold = models[0].features, threshold
+        sent = {(folded(column.name), column.kind): position for position, column in enumerate(columns)}
+        lacking = [
+            literal(feature.name) for feature in self._features if (folded(feature.name), feature.kind) not in sent
+        ]
+        if lacking:
+            raise DbmineError(
+                f"the model reads {', '.join(lacking)}, but the source has no such column. Add or rename it"
+            )
+        self._positions = [sent[folded(feature.name), feature.kind] for feature in self._features]
+        self._columns = columns
+        numbers = [position for position, column in enumerate(columns) if column.kind == "number"]
+        self._places = {position: place for place, position in enumerate(numbers)}
+        self._is_all_numbers = self._positions == numbers
+        self._misfits = [
+            (feature, position)
+            for feature, position in zip(self._features, self._positions, strict=True)
+            if feature.family != columns[position].family
+        ]
+        self._vocabularies = {
+            index: _Vocabulary([model.features[index].levels for model in models])
+            for index, feature in enumerate(self._features)
+            if feature.kind in ("category", "words")
+        }
+        self._positives = np.array([shares.NOT_BINARY if m.positive is None else m.positive for m in models])
+        self.scorer = models[0].trainer.scorer(models)
+
+    def score(self, fields: Mapping[str, Any], cuts: Int64s, owners: Int64s) -> Scores:
+        for feature, position in self._misfits:
+            self._check_blank(feature, position, fields)
+        rows = self._read(fields, cuts, owners)
+        if (fault := table.first_fault(rows.values, LARGEST)) >= 0:
+            raise rules.out_of_range(rules.slot_names(self._features)[fault % rows.values.shape[1]])
+        scores = self.scorer(rows)
+        if "code" not in scores:
+            codes, values = np.empty(len(rows.values), np.int32), np.empty(len(rows.values))
+            shares.decide(scores["shares"], cuts, owners, self._positives, self._threshold, codes, values)
+            scores |= {"code": codes, "value": values}
+        return scores
+
+    def _read(self, fields: Mapping[str, Any], cuts: Int64s, owners: Int64s) -> Rows:
+        if self._is_all_numbers:
+            return Rows(fields[NUMBERS_FIELD], [], cuts, owners)
+        values, slot, words = np.empty((cuts[-1], sum(feature.slots for feature in self._features))), 0, []
+        for index, (feature, position) in enumerate(zip(self._features, self._positions, strict=True)):
+            if feature.kind == "number":
+                values[:, slot] = fields[NUMBERS_FIELD][:, self._places[position]]
+            elif feature.kind == "vector":
+                vectors = rules.as_matrix(feature.name, fields[field_name(position)], feature.slots)
+                values[:, slot : slot + feature.slots] = vectors
+            elif feature.kind == "category":
+                codes = self._vocabularies[index].codes(fields[field_name(position)], cuts, owners)
+                values[:, slot] = np.where(codes < 0, np.nan, codes)
+            else:
+                lists = fields[field_name(position)]
+                offsets = np.append(0, np.cumsum(np.asarray(lists.value_lengths().fill_null(0)), dtype=np.int64))
+                words.append(Words(offsets, self._vocabularies[index].codes(lists.flatten(), offsets[cuts], owners)))
+            slot += feature.slots
+        return Rows(values, words, cuts, owners)
+
+    def _check_blank(self, feature: Feature, position: int, fields: Mapping[str, Any]) -> None:
+        """A column of NULLs gets whatever type its reader guessed, so only a value shows that the type is wrong."""
+        if feature.kind == "number":
+            is_blank = np.isnan(fields[NUMBERS_FIELD][:, self._places[position]]).all()
+        else:
+            is_blank = fields[field_name(position)].null_count == len(fields[field_name(position)])
+        if not is_blank:
+            raise DbmineError(
+                f"column {literal(feature.name)} is {self._columns[position].column.type}, but the model was trained "
+                f"on {feature.family} values there. Cast it"
+            )
+
+
+class _Vocabulary:
+    """One feature's levels in several models."""
+
+    def __init__(self, levels: Sequence[tuple[str, ...]]) -> None:
+        self._are_alike = all(own == levels[0] for own in levels)
+        known = levels[0] if self._are_alike else dict.fromkeys(itertools.chain(*levels))
+        self._codes = {level: code for code, level in enumerate(known)}
+        if not self._are_alike:
+            self._stride = len(self._codes) + 1
+            keys = np.array([n * self._stride + self._codes[level] for n, own in enumerate(levels) for level in own])
+            order = np.argsort(keys)
+            self._keys, self._own = keys[order], np.concatenate([np.arange(len(own)) for own in levels])[order]
+
+    def codes(self, texts: pa.Array, cuts: Int64s, owners: Int64s) -> Int32s:
+        """Each text's position among the levels of its run's owner, or -1."""
+        codes = look_up(texts, self._codes)
+        if self._are_alike:
+            return codes
+        keys = np.repeat(owners * self._stride, np.diff(cuts)) + codes
+        found = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
+        return np.where(self._keys[found] == keys, self._own[found], -1).astype(np.int32)
+
+
+def look_up(texts: pa.Array, codes: Mapping[Any, int]) -> Int32s:
+    """Each text's code, or -1. Python sees only the distinct ones."""
+    encoded = texts.dictionary_encode(null_encoding="encode")
+    distinct = encoded.dictionary.to_numpy(zero_copy_only=False)
+    found = np.fromiter(map(codes.get, distinct, itertools.repeat(-1)), np.int32, len(distinct))
+    return found.take(encoded.indices.to_numpy())  # type: ignore[no-any-return]

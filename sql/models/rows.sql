@@ -1,0 +1,2 @@
+SELECT $groups $fields
+FROM $source
