@@ -72,7 +72,9 @@ def predict(source, with_map, con):
     }
     if with_map:
         offsets = np.arange(0, shares.size + 1, shares.shape[1], dtype=np.int32)
-        columns["probabilities"] = pa.MapArray.from_arrays(offsets, np.tile(model.classes_, len(shares)), shares.ravel())
+        columns["probabilities"] = pa.MapArray.from_arrays(
+            offsets, np.tile(model.classes_, len(shares)), shares.ravel()
+        )
     write_predictions(con, table, columns)
 
 
@@ -113,7 +115,9 @@ def _near(ours, theirs):
 def races():
     for name, source in WORKLOADS.items():
         text = ", text := ['text']" * name.startswith("sms")
-        yield Race("naive_bayes", name, source, f"naive_bayes(source, 'label'{text})", {"scikit-learn": train}, accuracy, _near)
+        yield Race(
+            "naive_bayes", name, source, f"naive_bayes(source, 'label'{text})", {"scikit-learn": train}, accuracy, _near
+        )
     yield Race(
         "naive_bayes",
         "1,000 groups of 200 x 4",
@@ -124,7 +128,11 @@ def races():
         _near,
         target=10,
     )
-    for rows, width, classes, with_map in [(3_000_000, 12, 2, True), (3_000_000, 12, 2, False), (500_000, 100, 10, False)]:
+    for rows, width, classes, with_map in [
+        (3_000_000, 12, 2, True),
+        (3_000_000, 12, 2, False),
+        (500_000, 100, 10, False),
+    ]:
         source = numbers(rows, width, classes)
         yield Race(
             "predict",

@@ -128,7 +128,9 @@ def predict(library, k, source, con):
         labels = model.predict(points := matrix(table))
         points -= model.cluster_centers_[labels]
         squares = np.einsum("ij,ij->i", points, points)
-    write_predictions(con, table, {"prediction": pa.array(labels, pa.int32()), "distance": np.sqrt(squares, dtype=float)})
+    write_predictions(
+        con, table, {"prediction": pa.array(labels, pa.int32()), "distance": np.sqrt(squares, dtype=float)}
+    )
 
 
 def total_distance(con):
@@ -174,7 +176,7 @@ SUBJECTS = [
 
 
 def _kmeans_race(name, source, k, fixed):
-    peers = {library: functools.partial(with_sklearn, library, k, fixed) for library in ("scikit-learn", "intelex")}
+    peers = {library: functools.partial(with_sklearn, library, k, fixed) for library in ("intelex", "scikit-learn")}
     peers["faiss"] = functools.partial(with_faiss, k, fixed)
     call, settings, slack = f"kmeans(source, k := {k})", "defaults", 0.005
     if fixed:
@@ -182,7 +184,9 @@ def _kmeans_race(name, source, k, fixed):
         call = f"kmeans(source, init := {centres}, iterations := {STEPS}, standardize := false)"
         settings, slack = f"{STEPS} steps", 0.002
     answer = functools.partial(inertia, fixed)
-    return Race("kmeans", f"{name}, k = {k}, {settings}", source, call, peers, answer, lambda a, b: a <= b * (1 + slack))
+    return Race(
+        "kmeans", f"{name}, k = {k}, {settings}", source, call, peers, answer, lambda a, b: a <= b * (1 + slack)
+    )
 
 
 def races():
@@ -221,7 +225,10 @@ def races():
             f"kmeans, {size(rows)} x {width}, k = {k}",
             source,
             "predict(model, source)",
-            {library: functools.partial(predict, library, k, source) for library in ("scikit-learn", "intelex", "faiss")},
+            {
+                library: functools.partial(predict, library, k, source)
+                for library in ("scikit-learn", "intelex", "faiss")
+            },
             total_distance,
             lambda ours, theirs: abs(ours / theirs - 1) < 1e-3,
             setup=_model(k),

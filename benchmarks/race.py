@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+import hashlib
 import multiprocessing
 import statistics
 import sys
@@ -11,12 +12,15 @@ from functools import partial
 from pathlib import Path
 from unittest import mock
 
+import duckdb
 import pyarrow as pa
 
 import dbmine
+from dbmine.engine.sqltext import literal
 from dbmine.spec import CATALOGUE, RowFunction
 
 PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+SCRATCH = Path(__file__).with_name(".generated")
 ROUNDS = 5
 # After two rounds, a race also ends once the peers have had this long.
 ENOUGH_SECONDS = 10
@@ -47,9 +51,19 @@ class Race:
         return "{data}" not in self.source or PUBLIC_DATA.exists()
 
     def connect(self):
-        con = dbmine.connect()
-        con.execute("CREATE TABLE source AS " + self.source.replace("{data}", str(PUBLIC_DATA)))
-        return con.execute(self.setup or "SELECT 1")
+        con = dbmine.connect().execute("SET enable_progress_bar = false")
+        return con.execute(f"CREATE TABLE source AS FROM {literal(self.saved())}; {self.setup}")
+
+    def saved(self):
+        """A file of the source's rows. Some take longer to generate than to race on, and are used several times."""
+        path = SCRATCH / f"{hashlib.sha256(self.source.encode()).hexdigest()[:16]}.parquet"
+        if not path.exists():
+            SCRATCH.mkdir(exist_ok=True)
+            with duckdb.connect().execute("SET enable_progress_bar = false") as con:
+                rows = con.sql(self.source.replace("{data}", str(PUBLIC_DATA)))
+                rows.write_parquet(str(partial_path := path.with_suffix(".partial")))
+            partial_path.rename(path)
+        return path
 
     def ours(self, con):
         con.execute(f"CREATE TABLE result AS SELECT {self.select} FROM {self.call}")
@@ -94,8 +108,8 @@ def timed(con, contestant):
 
 
 def run(race):
-    peers = _serious_peers(race)
     con = race.connect()
+    peers = _serious_peers(race)
     timed(con, race.ours)
     answer = race.answer(con)
     sizes = con.execute("SELECT (SELECT count(*) FROM source), count(*) FROM result").fetchall()[0]
@@ -164,7 +178,7 @@ def _serious_peers(race):
         # The first run is a cold one, so the second counts too.
         patience = min([TRIAL_SECONDS, *(0.5 + HOPELESS * seconds for seconds in times.values())])
         for _ in range(2):
-            if not receiver.poll(patience):
+            if times.get(name, 0) > ENOUGH_SECONDS / 4 or not receiver.poll(patience):
                 break
             times[name] = min(receiver.recv(), times.get(name, patience))
         process.kill()

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def uniform(seed):
-    return f"((hash({seed}) >> 11) + 0.5) / 2 ** 53"
+    return f"(((hash({seed}) >> 11)::DOUBLE + 0.5) / 2 ** 53)"
 
 
 def normal(seed):

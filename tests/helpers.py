@@ -2,6 +2,7 @@ import math
 import time
 
 import duckdb
+import pyarrow as pa
 import pytest
 
 
@@ -33,3 +34,20 @@ def eventually(condition, seconds=20):
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.02)
     return condition()
+
+
+def store(con, name="data", /, **columns):
+    con.execute(f"DROP TABLE IF EXISTS {name}")
+    con.from_arrow(pa.table(columns)).create(name)
+
+
+def store_points(con, points, **others):
+    store(con, **{f"x{column:03}": values for column, values in enumerate(points.T)}, **others)
+
+
+def facts(con, model="model"):
+    return dict(rows(con, f"FROM model_info({model})"))
+
+
+def metrics(con, source, options=""):
+    return dict(rows(con, f"FROM evaluate(model, {source} {options and ',' + options})"))

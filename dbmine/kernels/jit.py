@@ -46,7 +46,7 @@ def helper(function: Compiled) -> Compiled:
 
 def summing_helper(function: Compiled) -> Compiled:
     """A helper whose sums may be added up in any fixed order, so that its loops vectorise."""
-    return _compiled(function, no_cpython_wrapper=True, _nrt=False, fastmath={"reassoc"})
+    return _compiled(function, no_cpython_wrapper=True, forceinline=True, _nrt=False, fastmath={"reassoc"})
 
 
 def array_helper(function: Compiled) -> Compiled:

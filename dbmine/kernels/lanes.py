@@ -177,6 +177,44 @@ def total(_typing: Any, vector: Any) -> Any:
     return vector.element(vector), generate
 
 
+@operation
+def minimum(_typing: Any, vector: Any) -> Any:
+    return vector.element(vector), lambda context, builder, _, values: _intrinsic(
+        builder, "vector.reduce.fmin", *values, returns=vector.llvm.element, fastmath=("nnan",)
+    )
+
+
+@operation
+def turn(_typing: Any, points: Any, rows: Any, lane: Any, column: Any, factor: Any, tile: Any) -> Any:
+    """tile[column + j, lane + i] = factor * points[rows[lane + i], column + j], for each i and j below 8."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        source, target, number = _Vector(points.dtype, 8), _Vector(tile.dtype, 8), ir.IntType(64)
+        width, stride = (
+            builder.extract_value(context.make_array(kind)(context, builder, value).shape, 1)
+            for kind, value in ((points, values[0]), (tile, values[5]))
+        )
+        scale, lines = _spread(context, builder, values[4], factor, source), []
+        for offset in range(8):
+            row = builder.load(address(context, builder, rows, values[1], builder.add(values[2], number(offset))))
+            start = builder.add(builder.mul(builder.sext(row, number), width), values[3])
+            pointer = builder.bitcast(address(context, builder, points, values[0], start), source.llvm.as_pointer())
+            lines.append(builder.fptrunc(builder.fmul(builder.load(pointer, align=8), scale), target.llvm))
+        # Interleaving each line with the one four on, three times over, transposes them.
+        masks = [
+            ir.Constant(ir.VectorType(ir.IntType(32), 8), [h + n // 2 + n % 2 * 8 for n in range(8)]) for h in (0, 4)
+        ]
+        for _ in range(3):
+            lines = [builder.shuffle_vector(lines[n], lines[n + 4], mask) for n in range(4) for mask in masks]
+        for offset, line in enumerate(lines):
+            start = builder.add(builder.mul(builder.add(values[3], number(offset)), stride), values[2])
+            pointer = builder.bitcast(address(context, builder, tile, values[5], start), target.llvm.as_pointer())
+            builder.store(line, pointer, align=4)
+        return context.get_dummy_value()
+
+    return types.none(points, rows, types.int64, types.int64, factor, tile), generate
+
+
 def _shifting(vector: Any, shift: Callable[..., Any]) -> Any:
     def build(builder: Any, value: Any) -> Any:
         words = ir.VectorType(ir.IntType(64), vector.count)

@@ -28,7 +28,7 @@ from dbmine.kernels.stopping import GOING, Rule, verdict
 # A cluster's totals end with these, after a sum for each column.
 _COUNT, _MASS, _INERTIA, _TRAFFIC = -4, -3, -2, -1
 _UNIT, _STEPS, _PEAK = range(3)
-_SCAN = 1024
+_SCAN = 2048
 _MARGIN = 2.0**-21
 # A running sum that has shrunk by this much is mostly rounding, and is added up anew.
 _SHRUNK = 1e-4
@@ -83,7 +83,7 @@ def assign(points: Floats, weights: Floats, state: State, first: int, last: int,
     """Move each row of some parts to its nearest centre."""
     due = np.zeros(len(state.centres) + 1, np.float32)
     tile, found = np.zeros((points.shape[1], SINGLES), np.float32), np.empty((2, SINGLES), np.float32)
-    rows = np.empty(_SCAN + SINGLES, np.int32)
+    rows = np.empty(_SCAN + 2 * SINGLES, np.int32)
     for part in range(first, last):
         if not stop[0]:
             _assign(points, weights, state, part, due, rows, tile, found)
@@ -97,37 +97,45 @@ def _assign(
     for cluster in range(len(centres)):
         due[cluster] = state.drift[cluster] * (1 + _MARGIN)
     first, last = len(points) * part // len(state.changes), len(points) * (part + 1) // len(state.changes)
-    waiting = 0
+    waiting, drift, unit = 0, state.drift, state.notes[_UNIT]
     for scan in range(first, last, _SCAN):
         for row in range(scan, min(scan + _SCAN, last)):
             rows[index(waiting)] = row
             waiting += not expiry[index(row)] > due[index(labels[index(row)])]
-        while waiting >= SINGLES or (waiting and scan + _SCAN >= last):
-            batch = rows[max(waiting - SINGLES, 0) : waiting]
-            waiting -= len(batch)
-            find(points, batch, centres, state.notes[_UNIT], state.screen, tile, found)
+        # A batch stays behind, so that its rows can be fetched while the one before is worked on.
+        ready = waiting if scan + _SCAN >= last else max(waiting - SINGLES, 0) & -SINGLES
+        for head in range(0, ready, SINGLES):
+            batch = rows[head : min(head + SINGLES, ready)]
+            find(points, rows[head:waiting], centres, unit, state.screen, tile, found)
+            moved = 0
             for lane in range(len(batch)):
-                row, label = index(batch[lane]), index(int(found[LABEL, lane]))
-                expiry[row] = (found[GAP, lane] + state.drift[label]) * (1 - _MARGIN)
-                if labels[row] != np.int32(label):
-                    if labels[row] < len(centres):
-                        _tally(points, batch[lane], centres, labels[row], -weight_of(weights, batch[lane]), changes)
-                    labels[row] = label
-                    _tally(points, batch[lane], centres, labels[row], weight_of(weights, batch[lane]), changes)
+                row, label = index(batch[lane]), np.int32(found[LABEL, lane])
+                expiry[row] = (found[GAP, lane] + drift[index(label)]) * (1 - _MARGIN)
+                batch[index(moved)], found[LABEL, index(moved)] = row, label
+                moved += labels[row] != label
+            for lane in range(moved):
+                mover, weight = batch[lane], weight_of(weights, batch[lane])
+                if labels[index(mover)] < len(centres):
+                    _tally(points, mover, centres, labels[index(mover)], -weight, changes)
+                labels[index(mover)] = np.int32(found[LABEL, lane])
+                _tally(points, mover, centres, labels[index(mover)], weight, changes)
+        waiting -= ready
+        for place in range(waiting):
+            rows[place] = rows[ready + place]
 
 
 @summing_helper
 def _tally(points: Floats, row: int, centres: Floats, cluster: int, weight: float, totals: Floats) -> None:
     """Add a row to a cluster's totals, or with its weight negated, take it out."""
-    distance = 0.0
-    for column in range(points.shape[1]):
+    distance, width, own = 0.0, points.shape[1], totals[index(cluster)]
+    for column in range(width):
         deviation = points[index(row), column] - centres[index(cluster), column]
-        totals[index(cluster), column] += weight * deviation
+        own[column] += weight * deviation
         distance += deviation * deviation
-    totals[index(cluster), _COUNT] += math.copysign(1.0, weight)
-    totals[index(cluster), _MASS] += weight
-    totals[index(cluster), _INERTIA] += weight * distance
-    totals[index(cluster), _TRAFFIC] += abs(weight)
+    own[_COUNT] += math.copysign(1.0, weight)
+    own[_MASS] += weight
+    own[_INERTIA] += weight * distance
+    own[_TRAFFIC] += abs(weight)
 
 
 @kernel

@@ -30,6 +30,7 @@ from dbmine.kernels.lanes import (
     root,
     store,
     subtract,
+    turn,
 )
 
 LABEL, GAP = 0, 1
@@ -83,16 +84,21 @@ def rank(distance: Lanes, centre: int, ranking: tuple[Lanes, Lanes, Lanes]) -> t
 
 @helper
 def find(
-    points: Floats, rows: Int32s, centres: Floats, unit: float, screen: Singles, tile: Singles, found: Singles
+    points: Floats, queue: Int32s, centres: Floats, unit: float, screen: Singles, tile: Singles, found: Singles
 ) -> None:
-    """For up to SINGLES rows: the nearest centre, the first of equals, and at least how much further the next is."""
-    width = points.shape[1]
-    for lane in range(len(rows)):
-        row, ahead = index(rows[lane]), rows[min(lane + 4, len(rows) - 1)] * width
-        for column in range(0, width - 4, 8):
-            prefetch(points, ahead + column)
-        for column in range(width):
-            tile[column, lane] = points[row, column] * unit
+    """For the first SINGLES rows in the queue: the nearest centre, or the first of equals, and a lower bound on how
+    much further the next is."""
+    width, rows = points.shape[1], queue[:SINGLES]
+    turned = len(rows) & -8 if width >= 8 else 0
+    for lane in range(0, turned, 8):
+        ahead = queue[lane + (SINGLES if width <= 32 else 16) :][:8]
+        for column in range(0, width, 8):
+            for row in ahead:
+                prefetch(points, row * width + column)
+            turn(points, rows, lane, min(column, width - 8), unit, tile)
+    for column in range(width if turned < len(rows) else 0):
+        for lane in range(turned, len(rows)):
+            tile[column, index(lane)] = at(points, rows[index(lane)] * width + column) * unit
     _screen(tile, screen, found)
     for lane in range(len(rows)):
         if not found[GAP, lane] > 0:
@@ -152,11 +158,11 @@ def _nearest(
     labels: Int32s,
     distances: Floats,
 ) -> None:
+    for row in range(len(points)):
+        labels[row] = row
     for first in range(0, len(points), SINGLES):
         rows = labels[first : first + SINGLES]
-        for lane in range(len(rows)):
-            rows[lane] = first + lane
-        find(points, rows, centres, unit, screen, tile, found)
+        find(points, labels[first:], centres, unit, screen, tile, found)
         for lane in range(len(rows)):
             rows[lane] = int(found[LABEL, lane])
             distances[first + lane] = squared_distance(points, first + lane, centres, rows[lane])

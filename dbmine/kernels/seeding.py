@@ -21,31 +21,40 @@ _WORTHWHILE = 0.998
 
 @kernel
 def search(
-    points: Floats, weights: Floats, count: int, patience: int, stream: Int64s, stop: Int64s
+    points: Floats, weights: Floats, count: int, patience: int, streams: Int64s, stop: Int64s
 ) -> tuple[Floats, float]:
-    """Centres and their inertia, once `patience` tries at improving them have failed."""
+    """The best centres of a start for each random stream, and their inertia.
+
+    A start ends once `patience` tries at improving it have failed.
+    """
     tiles = tiled(points)
     # The rows that fill the last tile have no weight.
     facts = np.zeros((4, len(tiles) * DOUBLES))
     for row in range(len(points)):
         facts[_WEIGHT, row] = weight_of(weights, row)
-    extra = min(1 + count // 6, len(points) - count)
+    most_extra = min(1 + count // 6, len(points) - count, count - 1)
     # Distances are taken in fours, so there are spare rows.
-    trial = np.zeros((count + extra + 4, points.shape[1]))
-    _grow(points, tiles, facts, trial, 0, count, stream, stop)
-    best, least = _settle(points, weights, trial[:count], _SETTLED, stop)
-    while patience and extra > 0 and count > 1 and least > 0 and not stop[0]:
-        _measure(tiles, facts, best, trial)
-        _grow(points, tiles, facts, trial, count, count + extra, stream, stop)
-        swollen = _settle(points, weights, trial[: count + extra], _SWOLLEN, stop)[0]
-        _measure(tiles, facts, swollen, trial)
-        _shrink(facts, swollen, trial[:count], np.zeros((2, len(swollen))))
-        centres, inertia = _settle(points, weights, trial[:count], _SETTLED, stop)
-        if inertia > _WORTHWHILE * least:
-            patience, extra = patience - 1, (extra + 1) // 2
-        if inertia < least:
-            best, least = centres, inertia
-    return best, least
+    trial = np.zeros((count + most_extra + 4, points.shape[1]))
+    winner, lowest = trial[:count], np.inf
+    for attempt in range(len(streams)):
+        stream, extra, left = streams[attempt:], most_extra, patience
+        _grow(points, tiles, facts, trial, 0, count, stream, stop)
+        best, least = _settle(points, weights, trial[:count], _SETTLED, stop)
+        while left and extra and least > 0 and not stop[0]:
+            _measure(tiles, facts, best, trial)
+            _grow(points, tiles, facts, trial, count, count + extra, stream, stop)
+            swollen = _settle(points, weights, trial[: count + extra], _SWOLLEN, stop)[0]
+            _measure(tiles, facts, swollen, trial)
+            # The new centres tend to be the ones that go, so every other try makes them stay.
+            _shrink(facts, swollen, trial[:count], len(swollen) - extra * (left & 1), np.zeros((2, len(swollen))))
+            centres, inertia = _settle(points, weights, trial[:count], _SETTLED, stop)
+            if inertia > _WORTHWHILE * least:
+                left, extra = left - 1, (extra + 1) // 2
+            if inertia < least:
+                best, least = centres, inertia
+        if least < lowest:
+            winner, lowest = best, least
+    return winner, lowest
 
 
 @array_helper
@@ -149,14 +158,14 @@ def _draw(facts: Floats, shares: Floats, target: float, rows: int) -> int:
 
 
 @helper
-def _shrink(facts: Floats, centres: Floats, kept: Floats, scratch: Floats) -> None:
+def _shrink(facts: Floats, centres: Floats, kept: Floats, removable: int, scratch: Floats) -> None:
     """Keep the centres whose loss would cost most. The neighbour of one that goes has become useful, and stays."""
     cost, gone = scratch[0], scratch[1]
     for row in range(facts.shape[1]):
         cost[int(facts[_LABEL, row])] += facts[_WEIGHT, row] * (facts[_SECOND, row] - facts[_NEAREST, row])
     for _ in range(len(centres) - len(kept)):
         cheapest, neighbour, least = -1, 0, np.inf
-        for centre in range(len(centres)):
+        for centre in range(removable):
             if not gone[centre] and (cheapest < 0 or cost[centre] < cost[cheapest]):
                 cheapest = centre
         gone[cheapest] = 1

@@ -15,6 +15,22 @@ from dbmine.kernels.jit import (
     shift_right,
     weight_of,
 )
+from dbmine.kernels.lanes import (
+    DOUBLES,
+    Lanes,
+    add,
+    fill,
+    fma,
+    greater,
+    if_less,
+    lesser,
+    load,
+    minimum,
+    store,
+    subtract,
+    times,
+    total,
+)
 
 FIGURES = 7
 MASS, MEAN, SCATTER, MISSING, LOW, HIGH, WHOLE = range(FIGURES)
@@ -42,7 +58,7 @@ def sort_keys(hashes: Int64s, groups: Int32s, first: int, group_bits: int, row_b
 
 
 @kernel
-def settle(keys: Int64s, hashes: Int64s, row_bits: int, places: Int32s) -> None:
+def settle(keys: Int64s, hashes: Int64s, row_bits: int, first: int, places: Int32s) -> None:
     """Give each row its place among the sorted keys, after ordering those with like keys by their whole hash."""
     mask, start = (1 << row_bits) - 1, 0
     while start < len(keys):
@@ -54,7 +70,7 @@ def settle(keys: Int64s, hashes: Int64s, row_bits: int, places: Int32s) -> None:
             _shell_sort(keys[start:end], hashes, mask)
         prefetch(places, keys[min(start + 2 * _AHEAD, len(keys) - 1)] & mask)
         for place in range(start, end):
-            places[index(keys[place] & mask)] = place
+            places[index(keys[place] & mask)] = first + place
         start = end
 
 
@@ -84,43 +100,47 @@ def place_rows(block: Floats, places: Int32s, table: Floats) -> None:
 
 
 @kernel
-def describe(values: Floats, weights: Floats, cuts: Int64s, summaries: Floats) -> None:
-    """A summary of the rows between each two cuts, which are few enough to read twice from the cache."""
+def describe(values: Floats, weights: Floats, cuts: Int64s, longest: int, summaries: Floats) -> None:
+    """A summary of the rows between each two cuts, which are few enough to stay in the cache."""
+    scratch = np.empty((2, longest + DOUBLES))
     for part in range(len(cuts) - 1):
-        _describe(values, weights, cuts[part], cuts[part + 1], summaries[part])
+        first, last = cuts[part], cuts[part + 1]
+        _describe(values[first:last], weights[first:last], scratch[0], scratch[1], summaries[part])
 
 
 @helper
-def _describe(values: Floats, weights: Floats, first: int, last: int, summary: Floats) -> None:
-    whole = 0.0
-    for row in range(first, last):
-        whole += weight_of(weights, row)
-    # A column at a time keeps the sums in registers.
+def _describe(values: Floats, weights: Floats, numbers: Floats, masses: Floats, summary: Floats) -> None:
+    rows, zero = len(values), fill(numbers, 0)
+    for row in range(rows):
+        masses[row] = weight_of(weights, row)
+    store(numbers, rows, fill(numbers, np.nan))
+    store(masses, rows, zero)
     for column in range(values.shape[1]):
-        mass = weighted = missing = 0.0
-        low, high = np.inf, -np.inf
-        for row in range(first, last):
-            value, weight = values[index(row), column], weight_of(weights, row)
-            there = value == value
-            mass += weight if there else 0.0
-            weighted += weight * value if there else 0.0
-            missing += not there
-            low, high = value if value < low else low, value if value > high else high
-        mean = low if low == high else weighted / mass if mass else 0.0
-        off = scatter = 0.0
-        for row in range(first, last):
-            deviation = values[index(row), column] - mean
-            deviation = deviation if deviation == deviation else 0.0
-            off += weight_of(weights, row) * deviation
-            scatter += weight_of(weights, row) * deviation * deviation
-        off = off / mass if mass else 0.0
-        summary[MASS, column], summary[MEAN, column], summary[SCATTER, column] = (
-            mass,
-            mean + off,
-            scatter - mass * off**2,
-        )
-        summary[MISSING, column], summary[LOW, column], summary[HIGH, column] = missing, low, high
-        summary[WHOLE, column] = whole
+        for row in range(rows):
+            numbers[row] = values[row, column]
+        low, high, whole, mass, weighted, count = fill(zero, np.inf), fill(zero, -np.inf), zero, zero, zero, zero
+        for row in range(0, rows, DOUBLES):
+            number, weight = load(numbers, row), load(masses, row)
+            low, high, whole = lesser(number, low), greater(number, high), add(whole, weight)
+            mass, count = add(mass, _if_there(number, weight)), add(count, _if_there(number, 1))
+            weighted = add(weighted, _if_there(number, times(number, weight)))
+        least, greatest = minimum(low), -minimum(times(high, -1))
+        mean = least if least == greatest else total(weighted) / max(total(mass), 1e-300)
+        off = scatter = zero
+        for row in range(0, rows, DOUBLES):
+            deviation = _if_there(load(numbers, row), subtract(load(numbers, row), mean))
+            weighted = times(deviation, load(masses, row))
+            off, scatter = add(off, weighted), fma(weighted, deviation, scatter)
+        shift = total(off) / max(total(mass), 1e-300)
+        summary[MEAN, column], summary[SCATTER, column] = mean + shift, total(scatter) - shift * total(off)
+        summary[MASS, column], summary[WHOLE, column] = total(mass), total(whole)
+        summary[MISSING, column], summary[LOW, column], summary[HIGH, column] = rows - total(count), least, greatest
+
+
+@helper
+def _if_there(number: Lanes, value: Lanes) -> Lanes:
+    """The value, or 0 where the number is NaN or infinite."""
+    return if_less(times(number, 0), 1, value, 0)
 
 
 @kernel

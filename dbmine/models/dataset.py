@@ -41,7 +41,7 @@ def describe(values: Floats, weights: Floats, bounds: Int64s, threads: Threads) 
     cuts = np.append(bounds[owners] + step * within, bounds[-1])
     parts = np.empty((len(owners), table.FIGURES, values.shape[1]))
     threads.map(
-        lambda some: table.describe(values, weights, cuts[some.start : some.stop + 1], parts[some]),
+        lambda some: table.describe(values, weights, cuts[some.start : some.stop + 1], step, parts[some]),
         threads.slices(len(owners), 2),
     )
     wholes = np.zeros((len(counts), *parts.shape[1:]))

@@ -62,7 +62,13 @@ class Ordering:
         self._threads.map_batches(write, range(len(self.spans)))
         self._sort(keys, self._threads.count)
         self._places = np.empty(len(keys), np.int32)
-        table.settle(keys, self.hashes, row_bits, self._places)
+        # No cut may fall among keys that are alike.
+        starts = [some.start for some in self._threads.slices(len(keys), 1 if len(keys) > _SORT_ALONE else 0)]
+        cuts = [0, *np.searchsorted(keys, keys[starts[1:]] >> row_bits << row_bits).tolist(), len(keys)]
+        self._threads.map(
+            lambda ends: table.settle(keys[slice(*ends)], self.hashes, row_bits, ends[0], self._places),
+            list(itertools.pairwise(cuts)),
+        )
         del self.hashes
 
     def arranged(self, blocks: list[Any]) -> NDArray[Any]:

@@ -26,7 +26,8 @@ _PART_WORK = 1 << 21
 _ROW_WORK = 16
 _MAX_PARTS = 64
 _SAMPLE_ROWS, _ROWS_PER_CLUSTER = 4096, 48
-_SEARCH_WORK = 1 << 17
+_SEARCH_WORK = 1 << 23
+_PATIENCE = 2
 
 
 class Clustering(NamedTuple):
@@ -101,28 +102,28 @@ def _given_centres(init: list[list[float]], data: Dataset, design: Design) -> Fl
     return centres
 
 
-def random_stream(seed: int, use: int) -> Int64s:
-    return np.array([(seed * 0x2545F4914F6CDD1D + use * 0x632BE59BD9B4E019) % 2**63])
+def random_streams(seed: int, *uses: int) -> Int64s:
+    return np.array([(seed * 0x2545F4914F6CDD1D + use * 0x632BE59BD9B4E019) % 2**63 for use in uses])
 
 
 def find_centres(points: Floats, weights: Floats, k: int, restarts: int | None, seed: int, threads: Threads) -> Floats:
     points, weights = coreset(points, weights, k, max(_SAMPLE_ROWS, _ROWS_PER_CLUSTER * k), seed, threads)
     work = _step_work(points, k)
-    # A small table has more ways to go wrong, and each try costs little.
-    patience = 3 if work > _SEARCH_WORK else min(_SEARCH_WORK // work + 2, 12)
+    # A small table has more ways to go wrong, and each start costs little.
+    streams = random_streams(seed, *range(restarts or min(max(_SEARCH_WORK // work, 2), max(2 * k - 2, 1), 8)))
 
-    def search(start: int) -> tuple[Floats, float]:
-        return seeding.search(points, weights, k, patience, random_stream(seed, start), threads.stop)
+    def search(some: slice) -> tuple[Floats, float]:
+        return seeding.search(points, weights, k, _PATIENCE, streams[some], threads.stop)
 
-    starts = range(restarts or (2 if work > _SEARCH_WORK else 1))
-    return min(threads.map(search, starts), key=lambda found: found[1])[0]
+    shared = threads.slices(len(streams), 1) if work * len(streams) > _PART_WORK // 4 else [slice(None)]
+    return min(threads.map(search, shared), key=lambda found: found[1])[0]
 
 
 def coreset(points: Floats, weights: Floats, k: int, size: int, seed: int, threads: Threads) -> tuple[Floats, Floats]:
     """The rows and their weights, or about `size` that stand for them."""
     if len(points) <= 2 * size:
         return points, weights
-    stream, every = random_stream(seed, -1), max(len(points) // (8 * k + 256), 1)
+    stream, every = random_streams(seed, -1), max(len(points) // (8 * k + 256), 1)
     rough = seeding.search(points[::every].copy(), weights[::every].copy(), k, 0, stream, threads.stop)[0]
     labels, distances = label_rows(points, rough, threads)
     rows, kept = seeding.draw_coreset(weights, labels, distances, k, size, stream)

@@ -10,7 +10,7 @@ from dbmine.algorithms.clusters.kmeans import (
     check_size,
     coreset,
     label_rows,
-    random_stream,
+    random_streams,
     stopping_rule,
 )
 from dbmine.engine.threads import Threads
@@ -120,7 +120,7 @@ def fit_mixture(problem: Problem, k: int, restarts: int | None, seed: int, rule:
     def begin(start: int) -> Fitted:
         scaling, patience = scalings[start % len(scalings)], 2 * (start < len(scalings))
         scaled = points / scaling
-        centres = seeding.search(scaled, weights, k, patience, random_stream(seed, start), threads.stop)[0]
+        centres = seeding.search(scaled, weights, k, patience, random_streams(seed, start), threads.stop)[0]
         covariances = np.zeros(covariance_shape(problem.form, k, points.shape[1]))
         covariances += (
             np.diag(problem.variances) if covariances.shape[1] > 1 else problem.variances[: covariances.shape[2]]
