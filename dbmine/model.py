@@ -20,7 +20,7 @@ class Model(Held):
     """
 
     def __init__(self, stored: DuckDBPyRelation, con: DuckDBPyConnection | None = None) -> None:
-        """Read a model, such as `con.table("churn_model")`. Methods look tables' names up on `con`, or else where that is."""
+        """Read a model, such as `con.table("churn_model")`. Methods look names up on `con`, or else on its own."""
         columns = tuple(Column(name, str(kind)) for name, kind in zip(stored.columns, stored.types, strict=True))
         self._groups = [column.name for column in Signature.of(Source("model", columns)).groups]
         super().__init__(stored, con)

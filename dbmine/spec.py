@@ -137,7 +137,7 @@ def _convert(value: Any, kind: Any) -> Any:
         converted = [_convert(element, typing.get_args(kind)[0]) for element in values]
         return _REFUSED if _REFUSED in converted else converted
     if typing.get_origin(kind) is dict:
-        numbers = _convert(list(value.values()), list[float]) if isinstance(value, dict) else _REFUSED
+        numbers: Any = _convert(list(value.values()), list[float]) if isinstance(value, dict) else _REFUSED
         return _REFUSED if numbers is _REFUSED else dict(zip(map(str, value), numbers, strict=True))
     if kind in (Id, Text):
         return value if isinstance(value, str) else _REFUSED

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 import dbmine
+from dbmine.engine import registry
 
 PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -11,6 +12,9 @@ PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 def con():
     with dbmine.connect() as connection:
         yield connection
+    # A loaded model outlives its query, and would be taken for a leak of the next test.
+    for number in list(registry._entries):
+        registry.drop(number)
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
+import json
 import math
 import time
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -25,8 +27,25 @@ def close(left, right, tolerance=1e-9):
     if isinstance(left, list | tuple) and isinstance(right, list | tuple):
         return len(left) == len(right) and all(close(a, b, tolerance) for a, b in zip(left, right, strict=True))
     if isinstance(left, dict) and isinstance(right, dict):
+        if "checksum" in left:
+            return close(learned(left), learned(right), tolerance)
         return close(list(left.items()), list(right.items()), tolerance)
     return left == right
+
+
+def arrays_of(model):
+    """A stored model's arrays by name, read as docs/model-format.md says."""
+    arrays, offset = {}, 0
+    for name, kind, *shape in json.loads(model["header"])["arrays"]:
+        arrays[name] = np.ndarray(shape, {"d": "<f8", "i": "<i4"}[kind], model["arrays"], offset).copy()
+        offset += arrays[name].nbytes
+    return arrays
+
+
+def learned(model):
+    """What a model knows, without its columns' names."""
+    levels = [feature[-1] for feature in json.loads(model["header"])["features"]]
+    return levels, model.get("classes"), {name: array.tolist() for name, array in arrays_of(model).items()}
 
 
 def eventually(condition, seconds=20):

@@ -14,6 +14,8 @@ class Sample:
     output_ids: str = ""
     """An expression over the output that lists some of those ids."""
     options: str = ""
+    model: str = ""
+    """For a function that scores rows, the call that makes its model from the table `sample`."""
 
 
 _SALES = Sample(
@@ -25,7 +27,21 @@ _SALES = Sample(
     options="min_support := 0.1",
 )
 
+_PEOPLE = """SELECT range % 3 AS store, (hash(range) % 10)::BIGINT AS label, label < 4 AS young,
+    (label // 4 * 9 + hash(-range) % 64 / 16)::DOUBLE AS age FROM range(300)"""
+_LABELLED = Sample(_PEOPLE, {"target": "label", "features": "age"}, ids=("label",))
+_POINTS = Sample(_PEOPLE, {"features": "age"}, options="k := 3")
+_SCORED = Sample(_PEOPLE, {}, model="naive_bayes(sample, 'young', features := 'age')")
+_MODEL = Sample(f"WITH people AS ({_PEOPLE}) FROM kmeans(people, k := 4, features := 'age')", {})
+
 SAMPLES = {
+    "naive_bayes": dataclasses.replace(_LABELLED, output_ids="dbmine_model.classes"),
+    "naive_bayes_counts": dataclasses.replace(_LABELLED, output_ids="[class]"),
+    "kmeans": _POINTS,
+    "gaussian_mixture": _POINTS,
+    "choose_k": dataclasses.replace(_POINTS, options="max_k := 3"),
+    **dict.fromkeys(["predict", "evaluate", "confusion_matrix", "threshold_curve"], _SCORED),
+    **dict.fromkeys(["model_info", "training_history", "clusters"], _MODEL),
     "fpgrowth": _SALES,
     "apriori": _SALES,
     "association_rules": dataclasses.replace(_SALES, output_ids="antecedent"),

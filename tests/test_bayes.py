@@ -68,14 +68,16 @@ class TestKnownCases:
         assert close(rows(con, "SELECT prediction, probabilities['A'] FROM predict(model, new)"), [("A", 2 / 3)] * 2)
 
     def test_a_wide_feature_does_not_swamp_the_rest(self, con):
-        con.execute("""CREATE TABLE data(x, y, label) AS VALUES (0, -1e9, 'A'), (1, 1e9, 'A'), (10, -1e9, 'B'), (11, 1e9, 'B');
+        con.execute("""CREATE TABLE data(x, y, label) AS VALUES (0, -1e9, 'A'), (1, 1e9, 'A'), (10, -1e9, 'B'),
+            (11, 1e9, 'B');
             CREATE TABLE new AS SELECT 0.5 AS x, 0 AS y""")
         train(con)
         assert probabilities(con, "new")[0, 0] > 0.999
 
     @pytest.mark.parametrize("options", ["", "weight := 'w'"])
     def test_an_offset_does_not_cancel_the_variance(self, con, options):
-        con.execute("""CREATE TABLE plain AS SELECT range % 7 + range % 2 AS x, range % 2 AS label, 1 + range % 3 AS w FROM range(99);
+        con.execute("""CREATE TABLE plain AS SELECT range % 7 + range % 2 AS x, range % 2 AS label,
+            1 + range % 3 AS w FROM range(99);
             CREATE TABLE data AS SELECT * REPLACE (x + 1e9 AS x) FROM plain""")
         train(con, ", ".join(filter(None, [options, "features := ['x']"])), "plain")
         expected = probabilities(con, "plain")
@@ -99,7 +101,8 @@ class TestKnownCases:
         assert np.allclose(probabilities(con), 0.5)
 
     def test_no_smoothing_and_conflicting_evidence(self, con):
-        con.execute("""CREATE TABLE data(a, b, label) AS VALUES ('x', 'x', 0), ('y', 'y', 1), ('y', 'y', 1), ('y', 'y', 1);
+        con.execute("""CREATE TABLE data(a, b, label) AS VALUES ('x', 'x', 0), ('y', 'y', 1), ('y', 'y', 1), ('y',
+            'y', 1);
             CREATE TABLE new(a, b) AS VALUES ('x', 'x'), ('x', 'y')""")
         train(con, "smoothing := 0")
         assert np.allclose(probabilities(con, "new"), [[1, 0], [0.25, 0.75]])
@@ -134,7 +137,8 @@ def test_a_mixed_model_is_the_product_of_scikit_learns(con, seed):
 
 
 def test_missing_values_are_left_out(con):
-    con.execute("""CREATE TABLE data AS SELECT hash(range) % 9 + range % 2 AS x, 'c' || hash(-range) % 3 AS c, range % 2 AS label
+    con.execute("""CREATE TABLE data AS SELECT hash(range) % 9 + range % 2 AS x, 'c' || hash(-range) % 3 AS c,
+        range % 2 AS label
         FROM range(50); CREATE TABLE new AS SELECT * REPLACE (NULL::DOUBLE AS x) FROM data""")
     train(con, "features := ['c']")
     expected = probabilities(con)
@@ -201,7 +205,8 @@ class TestBins:
         assert set(np.searchsorted(edges, values)) == set(range(min(bins, len(set(values)))))
 
     def test_bins_are_categories(self, con):
-        con.execute("""CREATE TABLE data AS SELECT exp(range / 9) AS x, hash(range) % 90 < range AS label FROM range(90);
+        con.execute("""CREATE TABLE data AS SELECT exp(range / 9) AS x, hash(range) % 90 < range AS label
+            FROM range(90);
             CREATE TABLE cut AS SELECT 'bin ' || rowid // 30 AS x, label FROM data""")
         train(con, source="cut")
         expected = probabilities(con, "cut")

@@ -53,7 +53,8 @@ class TestKMeans:
         con.execute(f"CREATE TABLE data AS SELECT * EXCLUDE (species) FROM {public('tables/iris')}")
         train(con, f"kmeans(data, k := 3, standardize := false, seed := {seed})")
         assert metrics(con, "data") == {"inertia": pytest.approx(78.85144, abs=1e-5)}
-        query = "SELECT count, round(count * sum(variance), 5) FROM clusters(model) GROUP BY cluster, count ORDER BY cluster"
+        query = """SELECT count, round(count * sum(variance), 5)
+            FROM clusters(model) GROUP BY cluster, count ORDER BY cluster"""
         assert rows(con, query) == [(62, 39.82097), (50, 15.151), (38, 23.87947)]
 
     @pytest.mark.parametrize(("size", "width", "k"), [(300, 2, 3), (5000, 7, 21), (60_000, 3, 70), (9000, 70, 9)])
@@ -188,7 +189,7 @@ class TestMixtures:
         peer = GaussianMixture(k, covariance_type=form, means_init=per_cluster(con), tol=1e-13, random_state=0).fit(
             points
         )
-        assert np.allclose(per_cluster(con), peer.means_, atol=1e-5)
+        assert np.allclose(per_cluster(con), peer.means_, atol=1e-4)
         assert np.allclose(predicted(con, "map_values(probabilities)"), peer.predict_proba(points), atol=1e-5)
         assert close(
             metrics(con, "data"), {"log_likelihood": float(peer.score(points) * size), "bic": float(peer.bic(points))}

@@ -12,7 +12,8 @@ from samples import SAMPLES
 import dbmine
 from dbmine.engine import execution, registry
 from dbmine.engine.sqltext import identifier, literal
-from dbmine.spec import CATALOGUE
+from dbmine.models.declare import ReadsFeatures
+from dbmine.spec import CATALOGUE, Id, Miner, RowFunction
 
 ID_TYPES = {
     "text": "'item ' || $",
@@ -40,13 +41,23 @@ class Subject:
     def __init__(self, con, name):
         self.con, self.name, self.function, self.sample = con, name, CATALOGUE[name], SAMPLES[name]
         con.execute(f"CREATE TABLE sample AS {self.sample.rows}")
+        self.models = ["model"] * bool(self.sample.model)
+        self.reads_model = "source" not in {parameter.name for parameter in self.function.parameters()}
+        if self.models:
+            con.execute(f"CREATE TABLE model AS FROM {self.sample.model}")
 
     def call(self, source="sample", **changes):
         arguments = {**{key: literal(column) for key, column in self.sample.columns.items()}, **changes}
         options = [option for option in self.sample.options.split("; ") if option and option.split()[0] not in changes]
-        return (
-            f"{self.name}({', '.join([source, *options, *(f'{identifier(k)} := {v}' for k, v in arguments.items())])})"
-        )
+        tables = [arguments.pop("model", "model")] if self.models else []
+        tables.append(arguments.pop("model" if self.reads_model else "source", source))
+        named = [f"{identifier(key)} := {text}" for key, text in arguments.items()]
+        return f"{self.name}({', '.join([*tables, *options, *named])})"
+
+    def python_call(self, data, **more):
+        models = [dbmine.Model(self.con.table(name)) for name in self.models]
+        result = getattr(dbmine, self.name)(*models, data, **self.python_arguments(), **more)
+        return (result.relation() if isinstance(result, dbmine.Model) else result).order("ALL").fetchall()
 
     def rows(self, source="sample", **changes):
         return rows(self.con, f"FROM {self.call(source, **changes)} ORDER BY ALL")
@@ -61,12 +72,24 @@ class Subject:
         return {**self.sample.columns, **{key: value(self.con, f"SELECT {text}") for key, text in options}}
 
 
-@pytest.fixture(params=sorted(CATALOGUE))
+def subjects(condition):
+    names = [name for name, function in sorted(CATALOGUE.items()) if condition(name, function)]
+    return pytest.mark.parametrize("subject", names, indirect=True)
+
+
+every = subjects(lambda name, function: True)
+grouping = subjects(lambda name, function: issubclass(function, Miner))
+reading_all = subjects(lambda name, function: not issubclass(function, RowFunction))
+
+
+@pytest.fixture
 def subject(request, con):
     yield Subject(con, request.param)
     # A query that stopped while it was feeding leaves its job until the connection starts another.
     rows(con, CATALOGUE["fpgrowth"].example)
-    assert eventually(lambda: not registry._entries)
+    if issubclass(CATALOGUE[request.param], RowFunction):
+        dbmine.fpgrowth(pl.DataFrame({"basket": [1], "item": [1]})).fetchall()
+    assert eventually(lambda: not registry._entries, 5)
 
 
 def test_every_function_has_a_sample():
@@ -74,6 +97,7 @@ def test_every_function_has_a_sample():
 
 
 class TestSource:
+    @every
     def test_names_views_and_ctes(self, subject):
         subject.con.execute("""CREATE VIEW "a view" AS FROM sample; CREATE TEMP TABLE "it's" AS FROM sample;
             CREATE SCHEMA other; CREATE TABLE other."a.b" AS FROM sample; CREATE TABLE "a""b" AS FROM sample""")
@@ -83,6 +107,7 @@ class TestSource:
             found = rows(subject.con, f'WITH "{name}" AS (FROM sample) FROM {subject.call(literal(name))} ORDER BY ALL')
             subject.assert_same(found)
 
+    @every
     def test_frames_in_scope(self, subject):
         frame = subject.con.table("sample").df()
         stream = subject.con.table("sample").to_arrow_table().to_reader()
@@ -91,23 +116,28 @@ class TestSource:
         del frame, stream
 
     @pytest.mark.parametrize("name", ["v1.2/it's.parquet", "rows.csv"])
+    @every
     def test_files(self, subject, tmp_path, name):
+        name = name.replace(".csv", ".parquet") if subject.reads_model else name
         path = tmp_path / name
         path.parent.mkdir(exist_ok=True)
         subject.con.execute(f"COPY sample TO {literal(path)}")
         subject.assert_same(subject.rows(literal(path)))
 
+    @every
     def test_uncommitted_rows_count(self, subject):
         subject.con.execute("CREATE TABLE pending AS FROM sample LIMIT 0; BEGIN; INSERT INTO pending FROM sample")
         subject.assert_same(subject.rows("pending"))
 
     @pytest.mark.parametrize("text", ["SELECT * FROM sample", "(FROM sample)", "sample'); DROP TABLE sample; --"])
+    @every
     def test_a_name_is_never_sql(self, subject, text):
         with pytest.raises(duckdb.CatalogException, match="does not exist"):
             subject.rows(literal(text))
         assert subject.rows()
 
     @pytest.mark.parametrize("pattern", ["select {}", "a \"{}\" 'b'); --", "Größe 商品 {}", "${}", "{}.x"])
+    @grouping
     def test_any_column_name_in_any_case(self, subject, pattern):
         names = {column: pattern.format(column) for column in [*subject.sample.columns.values(), "store"]}
         renames = ", ".join(f"{old} AS {identifier(new)}" for old, new in names.items())
@@ -116,19 +146,32 @@ class TestSource:
         arguments = {key: shout[column] for key, column in subject.sample.columns.items()}
         call = subject.call("odd", **arguments, group_by=f"[{shout['store']}]")
         assert subject.con.sql(f"FROM {call}").columns[0] == names["store"]
-        assert close(rows(subject.con, f"FROM {call} ORDER BY ALL"), subject.rows(group_by="['store']"))
+        olds = {new: old for old, new in names.items()}
+        found = [
+            [olds.get(cell, cell) if isinstance(cell, str) else cell for cell in row]
+            for row in rows(subject.con, f"FROM {call} ORDER BY ALL")
+        ]
+        assert close(found, subject.rows(group_by="['store']"))
 
-    def test_empty_input_gives_no_rows(self, subject):
+    @grouping
+    def test_empty_input_gives_no_rows_or_nothing_to_learn_from(self, subject):
         subject.con.execute("CREATE TABLE empty AS FROM sample LIMIT 0")
-        assert subject.rows("empty") == subject.rows("empty", group_by="['store']") == []
+        nothing = pl.DataFrame({column: [] for column in subject.sample.columns.values()})
+        calls = [lambda: subject.rows("empty"), lambda: subject.rows("empty", group_by="['store']")]
+        for call in [*calls, lambda: subject.python_call(nothing)]:
+            if issubclass(subject.function, ReadsFeatures):
+                with refused(f"{subject.name}: the source has no rows"):
+                    call()
+            else:
+                assert call() == []
 
+    @grouping
     def test_columns_of_the_null_type(self, subject):
         subject.con.execute("CREATE VIEW blank AS SELECT NULL AS note, * FROM sample")
         subject.assert_same(subject.rows("blank"))
         subject.assert_same([row[1:] for row in subject.rows("blank", group_by="'note'")])
-        nothing = pl.DataFrame({column: [] for column in subject.sample.columns.values()})
-        assert getattr(dbmine, subject.name)(nothing, **subject.python_arguments()).fetchall() == []
 
+    @subjects(lambda name, function: SAMPLES[name].columns or name == "evaluate")
     def test_a_source_that_varies_within_the_query_is_refused(self, subject):
         with refused("group_by"):
             rows(
@@ -139,6 +182,7 @@ class TestSource:
 
 
 class TestComposition:
+    @every
     def test_tables_views_joins_and_subqueries(self, subject):
         con, call, count = subject.con, subject.call(), len(subject.rows())
         con.execute(f"CREATE TABLE stored AS FROM {call}; CREATE VIEW live AS FROM {call}")
@@ -153,6 +197,7 @@ class TestComposition:
         ]
         assert len(rows(con, f"FROM {call} LIMIT 1")) == 1
 
+    @every
     def test_a_call_reads_a_cte_or_view_that_calls_it_too(self, subject):
         inner = f"FROM sample WHERE (SELECT count(*) FROM {subject.call(literal('sample'))}) > 0"
         subject.assert_same(rows(subject.con, f"WITH nested AS ({inner}) FROM {subject.call('nested')} ORDER BY ALL"))
@@ -160,6 +205,7 @@ class TestComposition:
         # DuckDB takes a macro that is met again through a view for a recursion; the qualified one is another macro.
         subject.assert_same(rows(subject.con, f"FROM dbmine.{subject.call('nested')} ORDER BY ALL"))
 
+    @reading_all
     def test_a_correlated_subquery_mines_once(self, subject, monkeypatch):
         count, started, job = len(subject.rows()), [], execution.Job
         monkeypatch.setattr(execution, "Job", lambda *arguments: started.append(1) or job(*arguments))
@@ -167,11 +213,13 @@ class TestComposition:
         assert value(subject.con, query) == 50 * count
         assert len(started) == 1
 
+    @every
     def test_within_a_recursive_cte(self, subject):
         step = f"SELECT n + 1, (SELECT count(*) FROM {subject.call()}) FROM steps WHERE n < 3"
         query = f"WITH RECURSIVE steps(n, size) AS (SELECT 0, 0::BIGINT UNION ALL {step}) SELECT sum(size) FROM steps"
         assert value(subject.con, query) == 3 * len(subject.rows())
 
+    @grouping
     def test_prepared_statements_follow_their_parameters_and_the_table(self, subject):
         key, column = next(iter(subject.sample.columns.items()))
         subject.assert_same(
@@ -182,6 +230,7 @@ class TestComposition:
         subject.con.execute("DELETE FROM sample WHERE store = 1")
         subject.assert_same(rows(subject.con, "EXECUTE mine"))
 
+    @reading_all
     def test_describe_and_explain_mine_nothing(self, subject, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(execution, "Job", None)
@@ -194,6 +243,7 @@ class TestComposition:
 
 class TestTypes:
     @pytest.mark.parametrize("kind", ID_TYPES)
+    @subjects(lambda name, function: SAMPLES[name].ids)
     def test_ids_come_back_in_their_type_and_order(self, subject, kind):
         con, sample = subject.con, subject.sample
         con.execute(f"""CREATE TABLE ids AS SELECT n, {ID_TYPES[kind].replace("$", "n")} AS id FROM range(10) t(n);
@@ -201,6 +251,12 @@ class TestTypes:
             SELECT * REPLACE ({", ".join(f"(SELECT id FROM ids WHERE n = {c}) AS {c}" for c in sample.ids)})
             FROM sample""")
         listed = f"SELECT {sample.output_ids} AS listed FROM {subject.call('typed')}"
+        if issubclass(subject.function, ReadsFeatures) and kind in ("double", "decimal"):
+            with refused("is continuous"):
+                rows(con, listed)
+            return
+        if "dbmine_model" in sample.output_ids and kind == "hugeint":
+            pytest.skip("a model holds these as text, and test_models.py checks what predict returns")
         assert value(con, f"SELECT typeof(listed[1]) FROM ({listed})") == value(con, "SELECT typeof(id) FROM ids")
         assert value(con, f"SELECT bool_and(listed = list_sort(listed)) FROM ({listed})")
         tally = "SELECT n, count(*) FROM (SELECT unnest({}) AS out FROM {}) JOIN ids ON out = {} GROUP BY n ORDER BY n"
@@ -208,6 +264,7 @@ class TestTypes:
         assert rows(con, tally.format(sample.output_ids, subject.call("typed"), "id")) == expected
 
     @pytest.mark.parametrize("key", [*ID_TYPES.values(), "$ = 1", "[$, NULL]"], ids=[*ID_TYPES, "boolean", "list"])
+    @grouping
     def test_group_keys_come_back_in_their_type(self, subject, key):
         con = subject.con
         con.execute(f"""CREATE TABLE keyed AS
@@ -220,6 +277,7 @@ class TestTypes:
 
 
 class TestGroups:
+    @grouping
     def test_each_group_gets_what_it_would_get_alone(self, subject):
         con = subject.con
         con.execute("CREATE TABLE keyed AS SELECT * EXCLUDE (store), nullif(store, 2) AS a, store = 1 AS b FROM sample")
@@ -234,6 +292,7 @@ class TestGroups:
             assert own
             assert close(own, subject.rows("part"))
 
+    @grouping
     def test_a_group_column_cannot_hide_an_output_column(self, subject):
         name = list(subject.function.columns)[-1]
         subject.con.execute(f"CREATE TABLE clash AS SELECT *, 1 AS {name} FROM sample")
@@ -242,6 +301,7 @@ class TestGroups:
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])
+@grouping
 def test_row_order_and_threads_do_not_matter(subject, threads):
     expected = subject.rows(), subject.rows(group_by="['store']")
     subject.con.execute(
@@ -264,7 +324,13 @@ def test_row_order_and_threads_do_not_matter(subject, threads):
         "enable_optimizer = false",
     ],
 )
+@every
 def test_settings_do_not_matter(subject, setting):
+    if not issubclass(subject.function, Miner):
+        expected = subject.rows()
+        subject.con.execute(f"SET {setting}")
+        assert close(rows(subject.con, f"FROM {subject.call()} ORDER BY ALL ASC"), expected)
+        return
     subject.con.execute(
         "CREATE TABLE keyed AS SELECT * REPLACE ((DATE '2020-01-01' + store::INT) AS store), 'x' AS tag FROM sample"
     )
@@ -275,7 +341,8 @@ def test_settings_do_not_matter(subject, setting):
 
 
 def invalid_values(parameter):
-    yield "[NULL]"
+    if Id not in parameter.kinds:
+        yield "[NULL]"
     if not parameter.nullable:
         yield "NULL"
     if parameter.kinds[0] in (int, float):
@@ -285,29 +352,33 @@ def invalid_values(parameter):
     if typing.get_origin(parameter.kinds[0]) is typing.Literal:
         yield "'no such choice'"
     for bound, limit in parameter.param.bounds.items():
-        yield str(limit + {"gt": 0, "lt": 0, "ge": -1, "le": 1}[bound])
+        yield str(limit + {"gt": 0, "lt": 0, "ge": -1, "le": 1 + limit // 10**9}[bound])
 
 
 class TestErrors:
+    @every
     def test_bad_values_name_the_function_and_parameter(self, subject):
         for parameter in subject.function.parameters():
             for bad in invalid_values(parameter):
                 with refused(f"Error: {subject.name}: {parameter.name} (must be|is required)"):
-                    subject.rows(**{parameter.name: bad})
+                    rows(subject.con, f"FROM {subject.call(**{parameter.name: bad})}")
         assert subject.rows()
 
+    @grouping
     def test_a_missing_column_is_named_with_the_ones_there_are(self, subject):
         for parameter in [*subject.sample.columns, "group_by"]:
             with refused(f"{subject.name}: {parameter}: .*no column 'stoer'.*Did you mean 'store'"):
                 subject.rows(**{parameter: "'stoer'"})
 
+    @every
     def test_an_unknown_parameter_shows_the_known_ones(self, subject):
-        with refused(f"(?s){subject.name}.*on_group_error"):
+        with refused(f"(?s){subject.name}.*{subject.function.parameters()[-1].name}"):
             subject.rows(no_such_option=1)
 
+    @every
     def test_an_error_in_the_source_leaves_the_connection_usable(self, subject):
         subject.con.execute(
-            "CREATE VIEW broken AS FROM sample WHERE CASE WHEN store = 2 THEN error('bad row') ELSE true END"
+            "CREATE VIEW broken AS FROM sample WHERE CASE WHEN hash(sample) >= 0 THEN error('bad row') ELSE true END"
         )
         with refused("bad row"):
             subject.rows("broken")
@@ -315,6 +386,7 @@ class TestErrors:
 
 
 class TestDeclaration:
+    @every
     def test_it_is_listed_with_an_example_that_runs(self, subject):
         listed = rows(
             subject.con,
@@ -329,23 +401,19 @@ class TestDeclaration:
         assert f"{subject.name}(" in example
         assert rows(subject.con, example)
 
+    @every
     def test_the_wrapper_has_the_same_parameters(self, subject):
         names = [parameter.name.replace("source", "data") for parameter in subject.function.parameters()]
         assert list(inspect.signature(getattr(dbmine, subject.name)).parameters) == [*names, "con"]
 
+    @every
     def test_the_wrapper_takes_every_kind_of_data(self, subject, tmp_path):
-        con, wrapper, arguments = subject.con, getattr(dbmine, subject.name), subject.python_arguments()
+        con = subject.con
         table = con.table("sample")
         table.write_parquet(str(tmp_path / "sample.parquet"))
         arrow = table.to_arrow_table()
-        for data in [
-            table,
-            tmp_path / "sample.parquet",
-            table.df(),
-            arrow,
-            pl.from_arrow(arrow),
-            pl.from_arrow(arrow).lazy(),
-        ]:
-            subject.assert_same(wrapper(data, **arguments).order("ALL").fetchall())
-            subject.assert_same(wrapper(data, **arguments, con=con).order("ALL").fetchall())
-        subject.assert_same(wrapper("sample", **arguments, con=con).order("ALL").fetchall())
+        frames = [table.df(), pl.from_arrow(arrow), pl.from_arrow(arrow).lazy()]
+        for data in [table, tmp_path / "sample.parquet", arrow, *frames]:
+            subject.assert_same(subject.python_call(data))
+            subject.assert_same(subject.python_call(data, con=con))
+        subject.assert_same(subject.python_call("sample", con=con))

@@ -31,18 +31,27 @@ def test_sql_in_the_manual_gives_rows(con, page):
 
 def test_sql_in_the_readme_gives_rows(con):
     con.execute("""CREATE TABLE sales AS FROM range(2) a(invoice), range(2) b(product);
-        CREATE TABLE links AS SELECT 1 AS src, 2 AS dst; CREATE TABLE pages AS FROM range(3) t(id)""")
-    assert [len(rows(con, line)) for line in blocks(ROOT / "README.md", "sql")[0].splitlines()] == [2, 2]
+        CREATE TABLE links AS SELECT 1 AS src, 2 AS dst; CREATE TABLE pages AS FROM range(3) t(id);
+        CREATE TABLE customers AS SELECT range AS age, range > 3 AS churned FROM range(9);
+        CREATE TABLE new_customers AS FROM range(4) t(age)""")
+    assert [len(rows(con, line)) for line in blocks(ROOT / "README.md", "sql")[0].splitlines()] == [2, 2, 1, 4]
 
 
-@pytest.mark.parametrize(("page", "name", "size"), [("README.md", "itemsets", 3), ("docs/usage.md", "ranks", 3)])
+@pytest.mark.parametrize(
+    ("page", "name", "size"),
+    [("README.md", "itemsets", 3), ("docs/usage.md", "ranks", 3), ("docs/models.md", "placed", 5)],
+)
 def test_python_in_the_docs_runs(tmp_path, page, name, size):
     script = tmp_path / "script.py"
     script.write_text("\n".join(blocks(ROOT / page, "python")), encoding="utf-8")
     assert len(runpy.run_path(str(script))[name]) == size
 
 
-EXAMPLES = {"baskets.sql": r"\[bread, \w+\] +\[(jam|butter)\]", "pagerank.sql": r"---\nHome +0\.2"}
+EXAMPLES = {
+    "baskets.sql": r"\[bread, \w+\] +\[(jam|butter)\]",
+    "pagerank.sql": r"---\nHome +0\.2",
+    "segments.sql": r"(?s)\n *3 [ .\d]+true.*roc_auc +0\.8",
+}
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.sql")), ids=lambda example: example.name)

@@ -13,6 +13,13 @@ from dbmine.engine.plan import NUMBERS, Given
 from dbmine.engine.threads import Threads
 from dbmine.engine.work import Blocks, Work, by_position
 
+_PLAIN_TYPES = {
+    "VARCHAR": pa.large_string(),
+    "BLOB": pa.large_binary(),
+    "VARCHAR[]": pa.large_list(pa.large_string()),
+    "DOUBLE[]": pa.large_list(pa.float64()),
+}
+
 
 class Intake:
     def __init__(self, call: Call, threads: Threads) -> None:
@@ -64,4 +71,7 @@ def as_block(array: pa.Array, kind: str) -> Any:
     """A field that is not an id, in the form that a driver gets. NULL among doubles becomes NaN."""
     if kind == NUMBERS:
         return np.asarray(pa.RecordBatch.from_struct_array(array).to_tensor(null_to_nan=True))
-    return np.array(array) if kind in ("BIGINT", "DOUBLE") else array
+    if kind in ("BIGINT", "DOUBLE"):
+        return np.array(array)
+    # Some settings make DuckDB send views, which few of Arrow's functions take.
+    return pa.array(array.to_pylist(), _PLAIN_TYPES[kind]) if "_view" in str(array.type) else array

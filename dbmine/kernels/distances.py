@@ -50,7 +50,7 @@ def silhouette(points: Floats, labels: Int32s, count: int, stop: Int64s) -> floa
         if not stop[0]:
             _sum_distances(tiles, tile, padded, owners, sums)
             whole += _widths(labels[tile * DOUBLES : (tile + 1) * DOUBLES], sizes, sums)
-    return whole / rows
+    return float(whole / rows)
 
 
 @helper

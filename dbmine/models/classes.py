@@ -80,5 +80,6 @@ class Classes:
             twin = getattr(self._function, "regression_twin", None)
             raise DbmineError(
                 f"target: column {self._name} is continuous, with {len(numbers):_} different numbers, but this is a "
-                f"classifier. {f'To predict a number, use {twin}. ' if twin else ''}If they are labels, cast them to VARCHAR"
+                f"classifier. {f'To predict a number, use {twin}. ' if twin else ''}"
+                "If they are labels, cast them to VARCHAR"
             )

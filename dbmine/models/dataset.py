@@ -19,7 +19,7 @@ _LEAST_ROWS = 1 << 8
 class Dataset:
     features: tuple[Feature, ...]
     values: Floats
-    """Rows by slots, with NaN where a value is missing. Equal rows are neighbours, and the order is otherwise random."""
+    """Rows by slots, with NaN where a value is missing. Equal rows are neighbours, in an otherwise random order."""
     weights: Floats
     """All above 0, or empty if every row counts once."""
     summary: Floats

@@ -108,7 +108,7 @@ def by_column(features: Sequence[Feature], columns: Int32s, by_slot: Floats, oth
         spread = np.empty(width)
         spread[columns] = by_slot
         return spread
-    is_number, spread = ~category_slots(features), np.full(width, otherwise)
+    is_number, spread = ~category_slots(features), np.full(width, otherwise, np.float64)
     spread[columns[_starts(features)[:-1]][is_number]] = by_slot[is_number]
     return spread
 
@@ -141,7 +141,7 @@ class Designer:
 
     def points(self, rows: Rows) -> tuple[Floats, Bools | None]:
         """The matrix, and the rows that are to be skipped. It takes over the rows' values."""
-        skipped = None
+        skipped: Any = None
         if self._nulls != "impute" and (missing := np.isnan(rows.values)).any():
             skipped = missing.any(axis=1)
             if self._nulls == "error":

@@ -63,8 +63,8 @@ class FeatureTable:
         self._too_large = np.maximum(-low, high) > LARGEST
         with np.errstate(over="ignore", invalid="ignore"):
             self._too_narrow = (low < high) & (high - low < 1 / LARGEST)
-        self._has_missing = self._summaries[:, MISSING].any(axis=1).tolist()
-        self._is_in_range = (~(self._too_large | self._too_narrow).any(axis=1)).tolist()
+        self._has_missing: Any = self._summaries[:, MISSING].any(axis=1).tolist()
+        self._is_in_range: Any = (~(self._too_large | self._too_narrow).any(axis=1)).tolist()
         self._is_plain = not any(column.kind == "category" or column.may_be_key for column in self._columns)
 
     def dataset(self, group: int) -> Dataset:
@@ -204,7 +204,7 @@ class FeatureTable:
             slots = slice(slot, slot + feature.slots)
             if self._nulls == "error" and any(missing[slots]):
                 raise DbmineError(
-                    f"column {literal(feature.name)} has missing values. Fill them in, or pass nulls := 'impute' or 'skip'"
+                    f"column {literal(feature.name)} has missing values. Fill them, or pass nulls := 'impute'"
                 )
             if not any(masses[slots]):
                 left_out[feature.name] = EMPTY

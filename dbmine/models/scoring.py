@@ -109,7 +109,7 @@ class Panel:
 
 def gathered(parts: Sequence[tuple[Any, Scores]], rows: int) -> Scores:
     """The scores of some rows each, as one. Other rows have no prediction."""
-    whole = {"code": np.full(rows, -1, np.int32), "value": np.zeros(rows)}
+    whole: Scores = {"code": np.full(rows, -1, np.int32), "value": np.zeros(rows)}
     for name in {name for _, scores in parts for name in scores}:
         arrays = [(own, scores[name]) for own, scores in parts if name in scores]
         if name not in whole:

@@ -145,7 +145,10 @@ def unpack(row: Mapping[str, Any]) -> StoredModel:
     if trainer is None or not issubclass(trainer, Trainer):
         raise DbmineError(f"the model is from {literal(algorithm)}, which this dbmine lacks. Upgrade dbmine")
     try:
-        model = _parse(trainer, json.loads(header), arrays)
+        model = _parse(trainer, parsed := json.loads(header), arrays)
+        if "\\u" in header:
+            # JSON can spell half of a surrogate pair, which is not text.
+            _to_json(parsed).encode()
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
         raise damaged("its header does not describe it") from None
     if len(model.labels) != row["classes"] or bool(model.labels) != (trainer.task == "classification"):
@@ -198,7 +201,7 @@ def take_models(work: Work) -> tuple[dict[int, StoredModel], dict[int, Int32s]]:
         return models, {}
     labels = joined(work.take(MODELS, "label"), np.int32)[np.lexsort((positions, groups))]
     if labels.min() < 0:
-        raise damaged("a class is NULL")
+        raise damaged("its list of classes has changed")
     ends = np.cumsum([len(model.labels) for model in models.values()])
     return models, dict(zip(models, np.split(labels, ends[:-1]), strict=True))
 

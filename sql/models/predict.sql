@@ -5,7 +5,7 @@ WITH __dbmine_models AS MATERIALIZED (
             {
                 algorithm: m.model.algorithm::VARCHAR, format: m.model.format::BIGINT, header: m.model.header::VARCHAR,
                 arrays: m.model.arrays::BLOB, checksum: m.model.checksum::BIGINT,
-                classes: coalesce(len(m.labels), 0), key: m.key
+                classes: coalesce(list_count(m.labels), 0), key: m.key
             }
             FOR m IN models
         ]) AS handle,

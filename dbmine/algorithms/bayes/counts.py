@@ -74,7 +74,7 @@ class Counts:
         )
         faulty = self.entries[size > LARGEST]
         self._out_of_range = dict(zip(faulty.group.tolist(), faulty.feature.tolist(), strict=True))
-        self._has_left_out = self.reasons.any(axis=1).tolist()
+        self._has_left_out: Any = self.reasons.any(axis=1).tolist()
 
     def class_of(self, entries: Entries) -> Int64s:
         """Each entry's place in `totals`."""
@@ -100,7 +100,7 @@ class Counts:
         return info
 
     def _read(self) -> Entries:
-        arrays = {
+        arrays: dict[str, Any] = {
             field.name: joined(self._work.take(ROWS, field.name), np.float64 if field.type == Floats else np.int64)
             for field in dataclasses.fields(Entries)
             if self._work.has(ROWS, field.name)
@@ -108,7 +108,8 @@ class Counts:
         if not len(arrays["rows"]):
             raise DbmineError("the source has no rows to learn from")
         self.texts: pa.Array = self._work.values[self._work.domain(ROWS, "text")]
-        return Entries(**{GROUP: np.zeros(len(arrays["rows"]), np.int64)} | arrays)
+        arrays.setdefault(GROUP, np.zeros(len(arrays["rows"]), np.int64))
+        return Entries(**arrays)
 
     def _count_skipped(self, totals: Entries) -> Int64s:
         if self._roles.weight is not None and (totals.status[totals.target >= 0] == 2).any():
@@ -157,7 +158,7 @@ class Counts:
         self.texts, self.entries.text[is_text] = texts.take(order), inverse(order)[codes]
 
 
-def _are_keys(hashes: Entries, rows: Floats) -> Bools:
+def _are_keys(hashes: Entries, rows: NDArray[Any]) -> Bools:
     def is_key(own: Floats, count: float) -> bool:
         own = np.sort(own)[:HASHES_KEPT]
         distinct = len(np.unique(own))

@@ -118,8 +118,8 @@ def _levels(counts: Counts, factors: Floats, function: NaiveBayes) -> Levels:
     used, tables = np.unique(tables[kept], return_inverse=True)
     keys, rows = np.unique(tables * stride + codes[kept], return_inverse=True)
     _check_size(len(keys) * (most := int(np.diff(counts.bounds).max())))
-    table = np.bincount(rows * most + (classes - counts.bounds[entries.group])[kept], masses[kept], len(keys) * most)
-    table, owners = table.reshape(-1, most) + function.smoothing, keys // stride
+    cells = np.bincount(rows * most + (classes - counts.bounds[entries.group])[kept], masses[kept], len(keys) * most)
+    table, owners = cells.reshape(-1, most) + function.smoothing, keys // stride
     sums = np.add.reduceat(table, np.searchsorted(owners, np.arange(len(used))))[owners]
     # With no smoothing, a class that lacks a level is very unlikely, and one that lacks the feature has no preference.
     table = np.divide(table, sums, out=np.tile(1 / np.bincount(owners)[owners, None], most), where=sums > 0)
@@ -133,7 +133,7 @@ def _levels(counts: Counts, factors: Floats, function: NaiveBayes) -> Levels:
 
 
 def bin_edges(values: Floats, masses: Floats, bins: int) -> Floats:
-    """Edges between ascending values. Each bin takes its share of what is left, so a very common value costs one bin."""
+    """Edges between ascending values. Each bin takes its share of what is left, so a common value costs one bin."""
     lasts = np.append(np.flatnonzero(np.diff(values)), len(values) - 1)
     values, reached = values[lasts], np.cumsum(masses)[lasts]
     ends: list[int] = []
@@ -147,7 +147,7 @@ def bin_edges(values: Floats, masses: Floats, bins: int) -> Floats:
         end -= end > first and target - reached[end - 1] <= reached[end] - target
         ends.append(max(min(end, len(values) - left), first))
     below, above = values[ends], values[np.array(ends, np.int64) + 1]
-    return np.where((middle := (below + above) / 2) < above, middle, below)
+    return np.where((middle := (below + above) / 2) < above, middle, below)  # type: ignore[no-any-return]
 
 
 def _check_size(cells: int) -> None:

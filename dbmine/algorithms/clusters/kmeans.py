@@ -48,16 +48,11 @@ def fit(function: KMeans, data: Dataset, threads: Threads) -> Fit:
     found = iterate(points, weights, centres, stopping_rule(function, DEFAULT_RULE), threads)
     check_converged(function, found.converged)
     summary = summarise(points, weights, found, threads)
-    numbers, variances, counts, shares = (
-        np.empty(k, np.int32),
-        np.empty_like(centres),
-        np.empty(k, np.int32),
-        np.empty(k),
-    )
+    (numbers, counts), variances, shares = np.empty((2, k), np.int32), np.empty_like(centres), np.empty(k)
     inertia = lloyd.conclude(summary, found.history, numbers, variances, counts, shares)
-    arrays = {"centres": found.centres, "variances": variances, "numbers": numbers, "counts": counts, "shares": shares}
+    arrays = design.arrays() | {"centres": found.centres, "variances": variances, "shares": shares}
     return Fit(
-        design.arrays() | arrays | {"history": found.history},
+        arrays | {"numbers": numbers, "counts": counts, "history": found.history},
         {"k": k, "width": points.shape[1], "nulls": function.nulls},
         {"k": k, "converged": found.converged, "iterations": len(found.history), "inertia": inertia},
     )
@@ -96,7 +91,7 @@ def _given_centres(init: list[list[float]], data: Dataset, design: Design) -> Fl
             raise DbmineError(f"init: a centre has {len(centre)} numbers, but needs {width}, for {names}")
     means = by_column(data.features, design.columns, design.means, 0, width)
     with np.errstate(over="ignore"):
-        centres = (np.array(init) - means) / by_column(data.features, design.columns, design.scales, 1, width)
+        centres: Floats = (np.array(init) - means) / by_column(data.features, design.columns, design.scales, 1, width)
     if np.abs(centres).max() > 2 * LARGEST:
         raise DbmineError("init: a centre is too far from the data. Give centres in the features' own units")
     return centres

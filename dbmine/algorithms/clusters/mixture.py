@@ -114,7 +114,7 @@ def fit_mixture(problem: Problem, k: int, restarts: int | None, seed: int, rule:
     points, weights = coreset(problem.points, problem.weights, k, size, seed, threads)
     sample, deviations = problem._replace(points=points, weights=weights), np.sqrt(problem.variances)
     # k-means depends on the columns' scales, and either way of taking them can mislead it.
-    scalings = [deviations, 1.0] if deviations.max() > 2 * deviations.min() else [1.0]
+    scalings: list[Floats | float] = [deviations, 1.0] if deviations.max() > 2 * deviations.min() else [1.0]
     starts = 1 if k == 1 else restarts or min(max(_TRIAL_WORK // _step_work(sample, k), len(scalings)), 8)
 
     def begin(start: int) -> Fitted:

@@ -68,6 +68,7 @@ def bic(log_likelihood: float, rows: int, form: Form, k: int, width: int) -> flo
     return parameter_count(form, k, width) * math.log(rows) - 2 * log_likelihood
 
 
+@np.errstate(over="ignore")
 def describe_clusters(model: StoredModel) -> Columns:
     scorer = model.trainer.scorer([model])
     if not isinstance(scorer, _Clustering):

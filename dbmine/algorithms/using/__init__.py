@@ -35,8 +35,8 @@ class Predict(UsesModel, RowFunction, name="predict"):
 
     example = f"{_LOANS} FROM predict(model, loans)"
     columns: ClassVar = {
-        "prediction": "After the source's columns: the label, or the cluster. NULL if the row has no model, or is skipped.",
-        "probability": "Classifiers and mixtures: that of the positive class if there are two, or else of the prediction.",
+        "prediction": "After the source's columns: the label or cluster. NULL for a row with no model, or skipped.",
+        "probability": "Classifiers and mixtures: that of the positive class of two, or else of the prediction.",
         "probabilities": "Classifiers and mixtures: a MAP with that of each class or cluster.",
         "distance": "k-means: how far the row is from its centre, after any standardising.",
     }
@@ -104,7 +104,7 @@ class ConfusionMatrix(Assessment, name="confusion_matrix"):
 
 
 class ThresholdCurve(Assessment, name="threshold_curve"):
-    """What a classifier of two classes would get right and wrong at each threshold, for ROC and precision-recall curves."""
+    """What a classifier of two classes gets right and wrong at each threshold, for ROC and precision-recall curves."""
 
     example = f"{_LOANS} FROM threshold_curve(model, loans) ORDER BY threshold"
     columns: ClassVar = {

@@ -1,0 +1,35 @@
+"""Stores a model of each kind that has none in tests/fixtures yet, with what it predicts. It never rewrites one."""
+
+from pathlib import Path
+
+import dbmine
+from dbmine.engine.sqltext import literal
+from dbmine.models.signature import FORMAT
+
+FOLDER = Path(__file__).with_name("fixtures")
+ROWS = """SELECT range % 2 AS store, ['a', 'b', 'c'][range % 3 + 1] AS label, range % 3 = 0 AS flag,
+    nullif(range % 3 * 2 + hash(range) % 50 / 10, 2.5) AS x, [hash(range * 3) % 7, hash(range * 5) % 9]::DOUBLE[] AS v,
+    DATE '2020-01-01' + (hash(-range) % 99)::INTEGER AS day, nullif('c' || hash(range * 7) % (3 + range % 3),
+    'c1') AS colour,
+    'Some word' || hash(range * 11) % (2 + range % 3) || ' 東京都' AS text FROM range(90)"""
+_NUMBERS = "features := ['x', 'v', 'day'], k := 2"
+CALLS = {
+    "naive_bayes": "naive_bayes(data, 'label', text := ['text'], exclude := ['flag'])",
+    "naive_bayes_binned": "naive_bayes(data, 'flag', bins := 4, exclude := ['label'], group_by := ['store'])",
+    "kmeans": "kmeans(data, k := 4, exclude := ['text'], group_by := ['store'])",
+    **{
+        f"gaussian_mixture_{form}": f"gaussian_mixture(data, {_NUMBERS}, covariance := '{form}', standardize := true)"
+        for form in ["full", "tied", "diag", "spherical"]
+    },
+}
+
+if __name__ == "__main__":
+    con = dbmine.connect()
+    if not (FOLDER / "rows.parquet").exists():
+        con.sql(ROWS).write_parquet(str(FOLDER / "rows.parquet"))
+    con.execute(f"CREATE TABLE data AS FROM {literal(FOLDER / 'rows.parquet')}")
+    for name, call in CALLS.items():
+        if not (path := FOLDER / f"{name}.{FORMAT}.model.parquet").exists():
+            con.sql(f"FROM {call}").write_parquet(str(path))
+            scores = con.sql(f"SELECT COLUMNS('^p_') FROM predict({literal(path)}, data, prefix := 'p_')")
+            scores.write_parquet(str(path).replace(".model.", ".scores."))
