@@ -1,21 +1,19 @@
-"""How kernels are compiled, and the few machine operations that Numba has no word for."""
+"""What every kernel needs: array types, decorators, and the few machine operations that Numba has no word for."""
 
-import functools
-import gc
-import hashlib
-import re
-import sys
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, event
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from dbmine.kernels.compiling import array_helper as array_helper
+from dbmine.kernels.compiling import helper as helper
+from dbmine.kernels.compiling import kernel as kernel
+from dbmine.kernels.compiling import summing_helper as summing_helper
 
 Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
@@ -28,74 +26,6 @@ wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """A number as an int64. Numba's int() leaves an int32 as it is, and would compile a callee once for each width."""
 
 LANES = 8
-
-Compiled = TypeVar("Compiled", bound=Callable[..., Any])
-
-
-def kernel(function: Compiled) -> Compiled:
-    """Compile on first use, keep the result on disk, and run without Python's lock."""
-    # Numba's cache notices edits to the kernel's own file only, so the name covers the files that it calls into.
-    function.__qualname__ += "_" + _digest(function.__module__.rpartition(".")[2])
-    return _compiled(function, cache=True)
-
-
-def helper(function: Compiled) -> Compiled:
-    """A step of a kernel, inlined there. It cannot make arrays, and so its loops count no references to them."""
-    return _compiled(function, no_cpython_wrapper=True, forceinline=True, _nrt=False)
-
-
-def summing_helper(function: Compiled) -> Compiled:
-    """A helper whose sums may be added up in any fixed order, so that its loops vectorise."""
-    return _compiled(function, no_cpython_wrapper=True, forceinline=True, _nrt=False, fastmath={"reassoc"})
-
-
-def array_helper(function: Compiled) -> Compiled:
-    """A step of a kernel that makes arrays."""
-    return _compiled(function, no_cpython_wrapper=True)
-
-
-def _compiled(function: Compiled, **options: object) -> Compiled:
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
-    # Numba would compile another copy for each constant that a caller passes.
-    resolve = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda arguments, keywords: resolve(tuple(map(types.unliteral, arguments)), keywords)
-    return cast(Compiled, dispatcher)
-
-
-@functools.cache
-def _digest(module: str) -> str:
-    source = Path(__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
-    imported = map(_digest, re.findall(r"(?m)^from dbmine\.kernels\.(\w+) import", source))
-    return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:8]
-
-
-class _Compiling(event.Listener):  # type: ignore[misc]
-    """Tells a person at a terminal, once, why the first call is slow, and rests the garbage collector meanwhile.
-
-    The compiler makes so many objects that collecting would take an eighth of its time.
-    """
-
-    told = False
-    rested_for: object = None
-
-    def on_start(self, compilation: Any) -> None:
-        dispatcher = compilation.data["dispatcher"]
-        if not dispatcher.py_func.__module__.startswith("dbmine."):
-            return
-        if not self.told and sys.stderr is not None and sys.stderr.isatty():
-            print("dbmine: compiling for this machine. Later runs skip this step.", file=sys.stderr)
-        self.told = True
-        if gc.isenabled():
-            self.rested_for = dispatcher
-            gc.disable()
-
-    def on_end(self, compilation: Any) -> None:
-        if compilation.data["dispatcher"] is self.rested_for:
-            self.rested_for = None
-            gc.enable()
-
-
-event.register("numba:compile", _Compiling())
 
 
 def operation(definition: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,0 +1,124 @@
+"""How kernels are compiled."""
+
+import functools
+import gc
+import hashlib
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, TypeVar, cast
+
+import numba
+from numba import types
+from numba.core import event
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.registry import CPUDispatcher
+
+Compiled = TypeVar("Compiled", bound=Callable[..., Any])
+
+
+def kernel(function: Compiled) -> Compiled:
+    """Compile on first use, keep the result on disk, and run without Python's lock."""
+    # Numba's cache notices edits to the kernel's own file only, so the name covers the files that it calls into.
+    function.__qualname__ += "_" + _digest(function.__module__.rpartition(".")[2])
+    dispatcher: Any = _compiled(function, cache=True)
+    dispatcher.__class__, dispatcher.as_step = _Kernel, _linked(function)
+    return cast(Compiled, dispatcher)
+
+
+def helper(function: Compiled) -> Compiled:
+    """A step of a kernel, inlined there. It cannot make arrays, and so its loops count no references to them."""
+    return _linked(function, forceinline=True, _nrt=False)
+
+
+def summing_helper(function: Compiled) -> Compiled:
+    """A helper whose sums may be added up in any fixed order, so that its loops vectorise."""
+    return _linked(function, forceinline=True, _nrt=False, fastmath={"reassoc"})
+
+
+def array_helper(function: Compiled) -> Compiled:
+    """A step of a kernel that makes arrays."""
+    return _linked(function)
+
+
+def _linked(function: Compiled, **options: object) -> Compiled:
+    return _compiled(function, no_cpython_wrapper=True, pipeline_class=_StepCompiler, **options)
+
+
+def _compiled(function: Compiled, **options: object) -> Compiled:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    # Numba would compile another copy for each constant that a caller passes.
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda arguments, keywords: resolve(tuple(map(types.unliteral, arguments)), keywords)
+    return cast(Compiled, dispatcher)
+
+
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """Called from another kernel, it is a step like any other."""
+
+    @property
+    def _numba_type_(self) -> Any:
+        return types.Dispatcher(self.as_step)
+
+
+class _StepCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _Step(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+class _Step(JITCodeLibrary):  # type: ignore[misc]
+    """Code that only waits to be linked into a kernel.
+
+    Numba would optimise it and make machine code of it, and do both again for each caller up the chain.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        # Numba would store the function's Python environment in its machine code.
+        return SimpleNamespace(set_env=lambda *_: None) if self._finalized else self._codegen
+
+
+@functools.cache
+def _digest(module: str) -> str:
+    source = Path(__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
+    imported = map(_digest, re.findall(r"(?m)^from dbmine\.kernels\.(\w+) import", source))
+    return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:8]
+
+
+class _Compiling(event.Listener):  # type: ignore[misc]
+    """Tells a person at a terminal, once, why the first call is slow, and rests the garbage collector meanwhile.
+
+    The compiler makes so many objects that collecting would take an eighth of its time.
+    """
+
+    told = False
+    rested_for: object = None
+
+    def on_start(self, compilation: Any) -> None:
+        dispatcher = compilation.data["dispatcher"]
+        if not dispatcher.py_func.__module__.startswith("dbmine."):
+            return
+        if not self.told and sys.stderr is not None and sys.stderr.isatty():
+            print("dbmine: compiling for this machine. Later runs skip this step.", file=sys.stderr)
+        self.told = True
+        if gc.isenabled():
+            self.rested_for = dispatcher
+            gc.disable()
+
+    def on_end(self, compilation: Any) -> None:
+        if compilation.data["dispatcher"] is self.rested_for:
+            self.rested_for = None
+            gc.enable()
+
+
+event.register("numba:compile", _Compiling())
