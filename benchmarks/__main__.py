@@ -15,9 +15,9 @@ def row(*cells):
 
 
 def main(pattern=""):
-    from benchmarks import bayes, clusters, graphs, limits, patterns, race
+    from benchmarks import bayes, clusters, graphs, limits, patterns, race, trees
 
-    families = [patterns, graphs, bayes, clusters]
+    families = [patterns, graphs, bayes, clusters, trees]
 
     def chosen(races):
         return [one for one in races if one.available and re.search(pattern, f"{one.job} {one.data}")]

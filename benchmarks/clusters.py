@@ -112,7 +112,7 @@ def fitted(library, k, source):
         index.add(centres.astype(np.float32))
         return index
     kind = {"scikit-learn": sklearn.cluster.KMeans, "intelex": sklearnex.cluster.KMeans}[library]
-    return kind(k, init=centres, n_init=1, max_iter=1).fit(centres)
+    return kind(k, init=centres, n_init=1, max_iter=1).fit(np.repeat(centres, 2, axis=0))
 
 
 def _model(k):

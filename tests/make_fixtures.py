@@ -17,6 +17,13 @@ CALLS = {
     "naive_bayes": "naive_bayes(data, 'label', text := ['text'], exclude := ['flag'])",
     "naive_bayes_binned": "naive_bayes(data, 'flag', bins := 4, exclude := ['label'], group_by := ['store'])",
     "kmeans": "kmeans(data, k := 4, exclude := ['text'], group_by := ['store'])",
+    "c45": "c45(data, 'label', exclude := ['text', 'flag'], trees := 3)",
+    "cart": "cart(data, 'label', exclude := ['text', 'flag'], cp := 0.03, group_by := ['store'])",
+    "cart_regression": "cart_regression(data, 'x', exclude := ['text'], max_depth := 3, prune := 'none')",
+    "cart_survival": "cart_survival(data, 'x', 'flag', features := ['v', 'colour'], cp := 0.01)",
+    "adaboost": "adaboost(data, 'label', exclude := ['text', 'flag'], trees := 4)",
+    "random_forest": "random_forest(data, 'label', exclude := ['text', 'flag'], trees := 3, max_depth := 3)",
+    "random_forest_regression": "random_forest_regression(data, 'x', trees := 3, max_depth := 3)",
     **{
         f"gaussian_mixture_{form}": f"gaussian_mixture(data, {_NUMBERS}, covariance := '{form}', standardize := true)"
         for form in ["full", "tied", "diag", "spherical"]

@@ -30,17 +30,29 @@ _SALES = Sample(
 _PEOPLE = """SELECT range % 3 AS store, (hash(range) % 10)::BIGINT AS label, label < 4 AS young,
     (label // 4 * 9 + hash(-range) % 64 / 16)::DOUBLE AS age FROM range(300)"""
 _LABELLED = Sample(_PEOPLE, {"target": "label", "features": "age"}, ids=("label",))
+_CLASSIFIER = dataclasses.replace(_LABELLED, output_ids="dbmine_model.classes")
+_NUMBERED = dataclasses.replace(_LABELLED, ids=())
+_TREE = Sample(f"WITH people AS ({_PEOPLE}) FROM cart(people, 'label', features := 'age')", {})
 _POINTS = Sample(_PEOPLE, {"features": "age"}, options="k := 3")
 _SCORED = Sample(_PEOPLE, {}, model="naive_bayes(sample, 'young', features := 'age')")
 _MODEL = Sample(f"WITH people AS ({_PEOPLE}) FROM kmeans(people, k := 4, features := 'age')", {})
 
 SAMPLES = {
-    "naive_bayes": dataclasses.replace(_LABELLED, output_ids="dbmine_model.classes"),
+    "naive_bayes": _CLASSIFIER,
     "naive_bayes_counts": dataclasses.replace(_LABELLED, output_ids="[class]"),
+    **dict.fromkeys(["c45", "cart"], _CLASSIFIER),
+    **dict.fromkeys(["adaboost", "random_forest"], dataclasses.replace(_CLASSIFIER, options="trees := 3")),
+    "cart_regression": _NUMBERED,
+    "random_forest_regression": dataclasses.replace(_NUMBERED, options="trees := 3"),
+    "cart_survival": Sample(
+        f"SELECT *, label + 1 AS years FROM ({_PEOPLE})", {"time": "years", "event": "young", "features": "age"}
+    ),
+    "feature_scores": _NUMBERED,
+    **dict.fromkeys(["tree_nodes", "tree_text", "tree_rules"], _TREE),
     "kmeans": _POINTS,
     "gaussian_mixture": _POINTS,
     "choose_k": dataclasses.replace(_POINTS, options="max_k := 3"),
-    **dict.fromkeys(["predict", "evaluate", "confusion_matrix", "threshold_curve"], _SCORED),
+    **dict.fromkeys(["predict", "evaluate", "confusion_matrix", "threshold_curve", "feature_importance"], _SCORED),
     **dict.fromkeys(["model_info", "training_history", "clusters"], _MODEL),
     "fpgrowth": _SALES,
     "apriori": _SALES,

@@ -97,6 +97,24 @@ def load_word(_typing: Any, data: Any, position: Any) -> Any:
 
 
 @operation
+def nonzero_bits(_typing: Any, flags: Any, position: Any) -> Any:
+    """A bit for each of the 64 bytes from `position` on that is not 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), 64)
+        loaded = builder.load(builder.bitcast(address(context, builder, flags, *values), vector.as_pointer()), align=1)
+        return builder.bitcast(builder.icmp_unsigned("!=", loaded, ir.Constant(vector, None)), ir.IntType(64))
+
+    return types.int64(flags, types.int64), generate
+
+
+@operation
+def lowest_bit(_typing: Any, word: Any) -> Any:
+    """The position of the lowest bit that is set."""
+    return types.int64(types.int64), lambda context, builder, signature, values: builder.cttz(*values, cgutils.true_bit)
+
+
+@operation
 def atomic_add(_typing: Any, counters: Any, position: Any, amount: Any) -> Any:
     """Add to an int64 that threads share, and return the sum."""
 
@@ -150,6 +168,10 @@ def with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
 def weight_of(weights: Floats, row: int) -> float:
     """A row's weight. An empty array stands for ones."""
     return float(weights[index(row)]) if len(weights) else 1.0
+
+
+def random_streams(seed: int, *uses: int) -> Int64s:
+    return np.array([(seed * 0x2545F4914F6CDD1D + use * 0x632BE59BD9B4E019) % 2**63 for use in uses])
 
 
 @helper

@@ -17,6 +17,8 @@ MAX_FEATURES = 10_000
 MAX_WEIGHT = 1e18
 LARGEST = 1e100
 """Numbers up to this size, and spreads down to its inverse, can be squared and summed."""
+OUTCOMES = {"regression": ("target",), "survival": ("time", "event")}
+"""For each task that has them, the parameters that name numbers to predict."""
 _FIELD_TYPES = {"category": "VARCHAR", "vector": "DOUBLE[]", "words": "VARCHAR[]"}
 _MEASURED = ("number", "date", "time")
 _BOOKKEEPING = ("is_test", "synthetic")
@@ -185,6 +187,13 @@ def comparable(role: str, stored: Column, given: Column) -> Column:
 
 def cast_sql(value: str, column: Column, common: Column) -> str:
     return value if column.type == common.type else f"{value}::{common.type}"
+
+
+def outcome_sql(role: str, column: Column) -> str:
+    if not column.is_number and column.type != "BOOLEAN":
+        other = ", or use a classifier" * (role == "target")
+        raise DbmineError(f"{role}: column {literal(column.name)} is {column.type}, and not a number. Cast it{other}")
+    return f"{column.sql}::DOUBLE"
 
 
 def label_sql(column: Column) -> str:

@@ -1,6 +1,7 @@
 """One group's rows, as a trainer gets them."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -26,10 +27,14 @@ class Dataset:
     """What `describe` says of the values."""
     has_missing: bool
     info: dict[str, Any]
+    types: Mapping[str, str]
+    """The SQL type of each feature's column."""
     targets: Int32s | None = None
     """Positions in `classes`."""
     classes: Int64s | None = None
     """The codes of this group's labels."""
+    outcomes: dict[str, Floats] = dataclasses.field(default_factory=dict)
+    """The numbers to predict, by their parameters."""
 
 
 def describe(values: Floats, weights: Floats, bounds: Int64s, threads: Threads) -> Floats:

@@ -11,7 +11,15 @@ from dbmine.engine.plan import Given, Input, ListOf, Pages, Plan
 from dbmine.engine.source import Column, Source
 from dbmine.engine.sqltext import literal
 from dbmine.errors import DbmineError
-from dbmine.models.columns import Choice, FeatureColumn, choose_features, feature_fields, label_sql
+from dbmine.models.columns import (
+    OUTCOMES,
+    Choice,
+    FeatureColumn,
+    choose_features,
+    feature_fields,
+    label_sql,
+    outcome_sql,
+)
 from dbmine.models.signature import FORMAT, MODEL_COLUMN, signature_sql
 from dbmine.spec import Id, Miner, Param
 
@@ -25,6 +33,7 @@ if TYPE_CHECKING:
 ROWS = "rows"
 """The input that holds the training rows."""
 Nulls = Literal["impute", "skip", "error"]
+Task = Literal["classification", "regression", "survival", "clustering"]
 Target = Annotated[str, Param("The column to predict.")]
 Seed = Annotated[int, Param("Another seed gives other random draws.", ge=0, le=2**63 - 1)]
 Standardize = Annotated[bool, Param("Scale each number to unit variance first, so that none swamps the others.")]
@@ -35,11 +44,16 @@ class Roles(NamedTuple):
 
     features: list[FeatureColumn]
     target: Column | None
+    """The column of labels."""
+    outcomes: dict[str, Column]
+    """The columns of numbers to predict, by their parameters, which also name their fields."""
     weight: Column | None
     groups: Sequence[Column]
 
 
 class ReadsFeatures(Miner, shared=True):
+    task: ClassVar[Task] = "classification"
+
     features: Annotated[
         list[str] | None, Param("The columns to learn from. By default all that have no other role.", holds_ids=False)
     ] = None
@@ -51,16 +65,16 @@ class ReadsFeatures(Miner, shared=True):
     def roles(self, sources: Mapping[str, Source]) -> Roles:
         source, groups = sources["source"], self.group_columns(sources)
         claimed, named = dict.fromkeys(groups, "group_by"), {}
-        for role in ("target", "weight"):
+        for role in ("target", "time", "event", "weight"):
             if (name := getattr(self, role, None)) is not None:
                 column = named[role] = source.column(role, name)
                 if claimed.setdefault(column, role) != role:
                     raise DbmineError(f"{role}: column {literal(name)} also serves as {claimed[column]}. Give another")
-        weight = named.get("weight")
+        weight, outcomes = named.get("weight"), {role: named.pop(role) for role in OUTCOMES.get(self.task, ())}
         if weight is not None and not weight.is_number:
             raise DbmineError(f"weight: column {literal(weight.name)} is {weight.type}, and not a number. Cast it")
         choice = Choice(self.features, self.exclude, self.categorical, getattr(self, "text", None))
-        return Roles(choose_features(source, choice, claimed), named.get("target"), weight, groups)
+        return Roles(choose_features(source, choice, claimed), named.get("target"), outcomes, weight, groups)
 
     def rows_input(self, source: Source, roles: Roles, classes: Domain | None) -> Input:
         """Every row's features, target and weight."""
@@ -70,6 +84,7 @@ class ReadsFeatures(Miner, shared=True):
         }
         if roles.target is not None and classes is not None:
             fields["target"] = label_sql(roles.target), classes
+        fields |= {role: (outcome_sql(role, column), "DOUBLE") for role, column in roles.outcomes.items()}
         if roles.weight is not None:
             fields["weight"] = roles.weight.sql, "DOUBLE"
         return fields_input(source, fields, width=len(roles.features))
@@ -100,7 +115,6 @@ class Trainer(Learner):
     """Returns a model for each group."""
 
     columns: ClassVar[Mapping[str, str]] = {MODEL_COLUMN: "The model, as plain data. Store it, and pass the table on."}
-    task: ClassVar[Literal["classification", "clustering"]]
     outputs: ClassVar[Sequence[str]]
     """The columns that `predict` adds."""
 
@@ -116,7 +130,9 @@ class Trainer(Learner):
             "algorithm": literal(self.name),
             "format": literal(FORMAT),
             "column": MODEL_COLUMN,
-            "signature": signature_sql(self.task, self.outputs, roles.features, roles.target, roles.groups),
+            "signature": signature_sql(
+                self.task, self.outputs, roles.features, roles.target, roles.outcomes, roles.groups
+            ),
         }
         return Plan(inputs, output, "models/model", fragments)
 
@@ -166,3 +182,10 @@ class Classifier(Trainer, shared=True):
                     "To drop a class, filter its rows out"
                 )
         return {"positive": [] if self.positive is None else [self.positive], "class_weight": list(factors)}
+
+
+class Regressor(Trainer, shared=True):
+    task = "regression"
+    outputs: ClassVar[Sequence[str]] = ("prediction",)
+
+    target: Target

@@ -78,6 +78,18 @@ def too_narrow(name: str) -> DbmineError:
     return DbmineError(f"the values of column {literal(name)} differ by less than {1 / LARGEST:g}. Scale them up")
 
 
+def check_outcomes(role: str, name: str, values: Floats) -> None:
+    low, high = values.min(), values.max()
+    if max(-low, high) > LARGEST:
+        raise out_of_range(name)
+    if 0 < high - low < 1 / LARGEST:
+        raise too_narrow(name)
+    if role == "time" and low < 1 / LARGEST:
+        raise DbmineError(f"time: column {literal(name)} holds {low:g}, but times must be above 0. Fix those rows")
+    if role == "event" and ((values != 0) & (values != 1)).any():
+        raise DbmineError(f"event: column {literal(name)} must hold 1 or true for an event, and 0 or false for none")
+
+
 def bad_weight(name: str) -> DbmineError:
     return DbmineError(
         f"weight: column {literal(name)} holds NULL, NaN, a negative number or one above {MAX_WEIGHT:g}. "

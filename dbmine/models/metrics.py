@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dbmine.kernels.concordance import concordance
 from dbmine.kernels.jit import Bools, Floats, Int64s
 
 _EPSILON = np.finfo(np.float64).eps
@@ -40,6 +41,17 @@ def classification(
         "pr_auc": pr_auc,
         "log_loss": -np.log(np.clip(truth, _EPSILON, 1 - _EPSILON)).mean(),
     }
+
+
+def regression(actual: Floats, predicted: Floats) -> dict[str, float]:
+    errors, deviations = predicted - actual, actual - actual[0]
+    square, variance = np.square(errors).mean(), deviations.var()
+    return {"rmse": np.sqrt(square), "mae": np.abs(errors).mean(), "r2": 1 - square / variance if variance else np.nan}
+
+
+def survival(times: Floats, events: Floats, risks: Floats) -> dict[str, float]:
+    order = np.lexsort((events, -times))
+    return {"concordance": concordance(times[order], events[order], np.unique(risks, return_inverse=True)[1][order])}
 
 
 def _at_least(is_positive: Bools, scores: Floats, thresholds: Floats) -> tuple[Int64s, Int64s]:

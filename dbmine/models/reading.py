@@ -43,7 +43,9 @@ class FeatureTable:
         self._features = tuple(read.feature for read in reads)
         self._columns, self._texts = [read.column for read in reads], [read.texts for read in reads]
         self._slots = np.cumsum([0, *(feature.slots for feature in self._features)]).tolist()
-        others = {field: work.take(ROWS, field) for field in ("target", "weight", GROUP) if work.has(ROWS, field)}
+        self._types = {column.name: column.column.type for column in self._columns}
+        fields = ("target", "time", "event", "weight", GROUP)
+        others = {field: work.take(ROWS, field) for field in fields if work.has(ROWS, field)}
         ordering = Ordering([len(block) for block in reads[0].blocks], work.threads)
         blocks = self._hashed(reads, numbers, others, ordering)
         del reads, numbers
@@ -51,7 +53,8 @@ class FeatureTable:
         ordering.settle(groups, work.group_count)
         self._values = ordering.arranged(blocks)
         self._weights = ordering.arranged(others["weight"]) if "weight" in others else NO_WEIGHTS
-        self._targets = ordering.arranged(others["target"]) if "target" in others else None
+        self._targets = ordering.arranged(others["target"]) if self._roles.target else None
+        self._outcomes = {role: ordering.arranged(others[role]) for role in self._roles.outcomes}
         self.classes = None
         if self._targets is not None:
             codes = len(work.values[work.domain(ROWS, "target")])
@@ -74,8 +77,11 @@ class FeatureTable:
         if rows.start == rows.stop:
             raise DbmineError(f"no row is left to learn from, after skipping {skipped}")
         info = {"rows": rows.stop - rows.start, **({"skipped": skipped} if skipped else {})}
-        summary = self._summaries[group]
-        data = Dataset(self._features, self._values[rows], self._weights[rows], summary, self._has_missing[group], info)
+        summary, has_missing = self._summaries[group], self._has_missing[group]
+        data = Dataset(self._features, self._values[rows], self._weights[rows], summary, has_missing, info, self._types)
+        for role, column in self._roles.outcomes.items():
+            data.outcomes[role] = self._outcomes[role][rows]
+            rules.check_outcomes(role, column.name, data.outcomes[role])
         if not self._is_in_range[group]:
             names = np.array(rules.slot_names(self._features))
             for name in names[self._too_large[group]]:
@@ -139,18 +145,19 @@ class FeatureTable:
     def _hashed(self, reads: list[_Read], numbers: Blocks, others: dict[str, Blocks], ordering: Ordering) -> Blocks:
         """The blocks of the table, each hashed while it is in the cache."""
         coded = [(read.blocks, text_hashes(read.texts)) for read in reads if read.texts is not None]
-        if "target" in others:
+        if self._roles.target is not None:
             coded.append((others["target"], text_hashes(self._work.values[self._work.domain(ROWS, "target")])))
         coded = [(blocks, hashes * salt) for (blocks, hashes), salt in zip(coded, salts(len(coded)), strict=True)]
         is_number = np.repeat([read.texts is None for read in reads], np.diff(self._slots))
         is_all_numbers = len(reads) == len(self._roles.features) and {read.column.kind for read in reads} == {"number"}
+        plain = [field for field in ("weight", *self._roles.outcomes) if field in others]
 
         def assemble(block: int) -> Floats:
             hashes = ordering.hashes[ordering.spans[block]]
             for blocks, by_code in coded:
                 hashes += by_code[blocks[block]]
-            if "weight" in others:
-                hashes += others["weight"][block].view(np.int64)
+            for field, salt in zip(plain, salts(len(plain)), strict=True):
+                hashes += others[field][block].view(np.int64) * salt
             values = numbers[block] if is_all_numbers else _side_by_side(reads, block, self._slots)
             for blocks in [numbers] * bool(numbers) + [read.blocks for read in reads]:
                 blocks[block] = None
@@ -178,7 +185,9 @@ class FeatureTable:
         return groups
 
     def _skips(self, values: Floats, others: dict[str, Any]) -> dict[str, Bools]:
-        skips = {"no target": others["target"] < 0} if "target" in others else {}
+        skips = {"no target": others["target"] < 0} if self._roles.target is not None else {}
+        for role in self._roles.outcomes:
+            skips["no target"] = np.isnan(others[role]) | skips.get("no target", False)
         if self._roles.weight is not None:
             weights = others["weight"]
             if not ((weights >= 0) & (weights <= MAX_WEIGHT) | skips.get("no target", False)).all():

@@ -33,6 +33,7 @@ STORED_FIELDS = {
     "checksum": "UINTEGER",
     "classes": "INTEGER",
 }
+_ARROW_TYPES = {"BIGINT": pa.int64(), "DOUBLE": pa.float64(), "BOOLEAN": pa.bool_()}
 
 
 class UsesModel(Function):
@@ -87,9 +88,8 @@ def report_pages(work: Work, reports: Mapping[int, Columns]) -> Pages:
         if kind == "VARCHAR":
             page[name] = pa.array([text for piece in pieces for text in piece], pa.large_string())
         else:
-            page[name] = (
-                pa.array(np.concatenate(pieces), from_pandas=True) if isinstance(kind, str) else np.concatenate(pieces)
-            )
+            whole = np.concatenate(pieces)
+            page[name] = pa.array(whole, _ARROW_TYPES[kind], from_pandas=True) if isinstance(kind, str) else whole
 
     def some(start: int) -> Page:
         return {name: column[start : start + PAGE_ROWS] for name, column in page.items()}

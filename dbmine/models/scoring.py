@@ -22,8 +22,8 @@ from dbmine.models.signature import Signature
 from dbmine.models.stored import StoredModel, no_models
 
 Scores = dict[str, NDArray[Any]]
-"""Arrays by row. `code` is the class or cluster, or -1 for no prediction; `value` the probability or distance; and
-`shares` the probabilities. A scorer may add what its metrics need."""
+"""Arrays by row. `code` is the class or cluster, or -1 for no prediction; `value` the probability, distance or number;
+and `shares` the probabilities. A scorer may add what its metrics need."""
 
 DEFAULT_THRESHOLD = 0.5
 _ONLY_OWNER = np.zeros(1, np.int64)

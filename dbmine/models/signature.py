@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import typing
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from dbmine.engine.source import INTEGER_BITS, Column, Source
 from dbmine.engine.sqltext import identifier, literal
@@ -23,6 +23,7 @@ def signature_sql(
     outputs: Sequence[str],
     features: Sequence[FeatureColumn],
     target: Column | None,
+    outcomes: Mapping[str, Column],
     groups: Sequence[Column],
 ) -> str:
     """The fields of a model's STRUCT that follow its payload."""
@@ -33,6 +34,7 @@ def signature_sql(
     if groups:
         keys = (f"{literal(column.name)}: coalesce(group_{n}::VARCHAR, '')" for n, column in enumerate(groups))
         fields["groups"] = "{" + ", ".join(keys) + "}"
+    fields |= {role: _marks([column.name]) for role, column in outcomes.items()}
     if target is not None:
         fields["target"] = _marks([target.name])
         fields["classes"] = "classes"
@@ -76,6 +78,10 @@ class Signature:
 
     def marked(self, field: str) -> list[str]:
         return list(self.fields[field].fields) if field in self.fields else []
+
+    def outcome(self, role: str, target: str | None) -> str:
+        """The column to compare with: the caller's target, or the one that had this role in training."""
+        return target if target and role != "event" else next(iter(self.marked(role)), role)
 
     @property
     def task(self) -> str:

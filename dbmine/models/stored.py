@@ -61,12 +61,16 @@ def pack(algorithm: str, features: Sequence[Feature], labels: Sequence[str], pos
             "arrays": [(name, array.dtype.char, *array.shape) for name, array in arrays],
         }
     )
-    data = b"".join([array.tobytes() for _, array in arrays])
+    data = b"".join([np.ascontiguousarray(array).data for _, array in arrays])
     return Payload(header, data, _checksum(algorithm, header, data))
 
 
 def _checksum(algorithm: str, header: str, arrays: bytes) -> int:
     return zlib.crc32(arrays, zlib.crc32((algorithm + header).encode()))
+
+
+def too_large(fix: str) -> DbmineError:
+    return DbmineError(f"the result would take over {MAX_BYTES // 10**9} GB. {fix}")
 
 
 def damaged(what: str) -> DbmineError:
@@ -94,8 +98,11 @@ class StoredModel:
             facts["positive"] = self.labels[self.positive]
         return {key: value if isinstance(value, str) else _to_json(value) for key, value in (facts | self.info).items()}
 
+    def has(self, name: str) -> bool:
+        return name in self._arrays
+
     def history(self) -> Floats:
-        return self.floats("history", None) if "history" in self._arrays else np.zeros(0)
+        return self.floats("history", None) if self.has("history") else np.zeros(0)
 
     def setting(self, name: str, kind: type[Value], choices: Sequence[Value] | range | None = None) -> Value:
         value = self.settings.get(name)

@@ -16,7 +16,7 @@ from dbmine.models.dataset import Dataset
 from dbmine.models.declare import RowTrainer, Trainer
 from dbmine.models.features import Feature
 from dbmine.models.reading import FeatureTable
-from dbmine.models.stored import MAX_BYTES, Fit, Payload, pack
+from dbmine.models.stored import MAX_BYTES, Fit, Payload, pack, too_large
 
 Result = TypeVar("Result")
 _NOT_SHOWN = {"source", "group_by", "on_group_error", "features", "exclude", "categorical", "text", "positive", "init"}
@@ -92,7 +92,7 @@ def model_pages(models: dict[int, Packed]) -> Pages:
         return []
     headers, arrays, checksums = zip(*(model.payload for model in models.values()), strict=True)
     if sum(map(len, headers)) + sum(map(len, arrays)) > MAX_BYTES:
-        raise DbmineError(f"the models take over {MAX_BYTES // 10**9} GB. Train fewer or smaller ones at once")
+        raise too_large("Train fewer or smaller ones at once")
     page: dict[str, Any] = {
         GROUP: np.array(list(models)),
         "header": pa.array(headers, pa.large_string()),

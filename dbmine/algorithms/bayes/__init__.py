@@ -30,7 +30,7 @@ class NaiveBayes(Classifier, name="naive_bayes"):
     """A classifier that takes features as independent within a class: categories, Gaussian numbers and words."""
 
     example = f"{_MAIL}, model AS (FROM naive_bayes(mail, 'label', text := ['body'])) FROM predict(model, mail)"
-    regression_twin = "a regression trainer, or cut it into ranges"
+    regression_twin = "cart_regression"
 
     smoothing: Annotated[float, Param("Added to the count of each category, word and bin.", ge=0, le=10**18)] = 1.0
     text: Texts = None

@@ -9,6 +9,7 @@ from dbmine.algorithms.bayes.counts import Counts
 from dbmine.engine.plan import Pages
 from dbmine.engine.work import Work
 from dbmine.errors import DbmineError
+from dbmine.kernels.bins import choose_ends
 from dbmine.kernels.jit import Floats, Int64s
 from dbmine.models import features as rules
 from dbmine.models.columns import LARGEST
@@ -133,20 +134,10 @@ def _levels(counts: Counts, factors: Floats, function: NaiveBayes) -> Levels:
 
 
 def bin_edges(values: Floats, masses: Floats, bins: int) -> Floats:
-    """Edges between ascending values. Each bin takes its share of what is left, so a common value costs one bin."""
-    lasts = np.append(np.flatnonzero(np.diff(values)), len(values) - 1)
-    values, reached = values[lasts], np.cumsum(masses)[lasts]
-    ends: list[int] = []
-    for left in range(bins, 1, -1):
-        first = ends[-1] + 1 if ends else 0
-        if first >= len(values) - 1:
-            break
-        before = reached[first - 1] if first else 0
-        target = before + (reached[-1] - before) / left
-        end = min(int(np.searchsorted(reached, target)), len(values) - 1)
-        end -= end > first and target - reached[end - 1] <= reached[end] - target
-        ends.append(max(min(end, len(values) - left), first))
-    below, above = values[ends], values[np.array(ends, np.int64) + 1]
+    """Edges between ascending values."""
+    lasts, ends = np.append(np.flatnonzero(np.diff(values)), len(values) - 1), np.empty(bins, np.int64)
+    ends = ends[: choose_ends(np.cumsum(masses)[lasts], bins, ends)]
+    below, above = values[lasts[ends]], values[lasts[ends + 1]]
     return np.where((middle := (below + above) / 2) < above, middle, below)  # type: ignore[no-any-return]
 
 

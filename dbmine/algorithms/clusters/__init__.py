@@ -120,6 +120,7 @@ class ChooseK(Imputes, name="choose_k"):
     """Scores each number of clusters from 1 to max_k, and marks the best."""
 
     example = f"{_SHOPS} FROM choose_k(shops, max_k := 3) ORDER BY k"
+    task = "clustering"
     columns: ClassVar = {
         "k": "The number of clusters.",
         "gap": "k-means: how much tighter the clusters are than those of uniform data, as a log ratio.",

@@ -9,7 +9,7 @@ from dbmine.algorithms.clusters import GaussianMixture, KMeans
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
 from dbmine.kernels import lloyd, seeding
-from dbmine.kernels.jit import Floats, Int32s, Int64s
+from dbmine.kernels.jit import Floats, Int32s, random_streams
 from dbmine.kernels.nearest import nearest
 from dbmine.kernels.stopping import CONVERGED, GOING, Rule
 from dbmine.kernels.table import count_distinct
@@ -95,10 +95,6 @@ def _given_centres(init: list[list[float]], data: Dataset, design: Design) -> Fl
     if np.abs(centres).max() > 2 * LARGEST:
         raise DbmineError("init: a centre is too far from the data. Give centres in the features' own units")
     return centres
-
-
-def random_streams(seed: int, *uses: int) -> Int64s:
-    return np.array([(seed * 0x2545F4914F6CDD1D + use * 0x632BE59BD9B4E019) % 2**63 for use in uses])
 
 
 def find_centres(points: Floats, weights: Floats, k: int, restarts: int | None, seed: int, threads: Threads) -> Floats:

@@ -10,13 +10,12 @@ from dbmine.algorithms.clusters.kmeans import (
     check_size,
     coreset,
     label_rows,
-    random_streams,
     stopping_rule,
 )
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
 from dbmine.kernels import em, seeding, table
-from dbmine.kernels.jit import Floats, Int32s
+from dbmine.kernels.jit import Floats, Int32s, random_streams
 from dbmine.kernels.stopping import CONVERGED, GOING, Rule
 from dbmine.models.dataset import NO_WEIGHTS, Dataset
 from dbmine.models.design import Design, by_column, make_design

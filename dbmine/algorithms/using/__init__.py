@@ -11,6 +11,7 @@ from dbmine.algorithms.using import query
 from dbmine.engine.ids import Domain
 from dbmine.engine.plan import Pages, Plan, RowMap, RowPlan
 from dbmine.engine.source import Column, Source
+from dbmine.models.declare import Seed
 from dbmine.models.reports import Columns, Report, UsesModel
 from dbmine.spec import Param, RowFunction, Table, TableFunction, Text
 
@@ -35,7 +36,7 @@ class Predict(UsesModel, RowFunction, name="predict"):
 
     example = f"{_LOANS} FROM predict(model, loans)"
     columns: ClassVar = {
-        "prediction": "After the source's columns: the label or cluster. NULL for a row with no model, or skipped.",
+        "prediction": "After the source's columns: the label, number, event rate or cluster. NULL if there is none.",
         "probability": "Classifiers and mixtures: that of the positive class of two, or else of the prediction.",
         "probabilities": "Classifiers and mixtures: a MAP with that of each class or cluster.",
         "distance": "k-means: how far the row is from its centre, after any standardising.",
@@ -57,14 +58,21 @@ class Predict(UsesModel, RowFunction, name="predict"):
 class Assessment(UsesModel, TableFunction, shared=True):
     """Compares a model's predictions with the truth."""
 
+    shuffles: ClassVar = False
+    """Whether it needs the rows in an order of their own."""
+
     source: Scored
-    target: Annotated[str | None, Param("The column of true labels. By default the one trained on.")] = None
+    target: Annotated[
+        str | None, Param("The column of true labels, numbers or times. By default the one trained on.")
+    ] = None
 
     def group_columns(self, sources: Mapping[str, Source]) -> Sequence[Column]:
         return [key.common for key in self.signature(sources).keys(sources["source"])]
 
     def plan(self, sources: Mapping[str, Source]) -> Plan:
-        inputs, classes = query.assessment_inputs(self.signature(sources), sources["source"], self.target)
+        inputs, classes = query.assessment_inputs(
+            self.signature(sources), sources["source"], self.target, self.shuffles
+        )
         return Plan(inputs, dict(zip(self.columns, self.types(classes), strict=True)))
 
     def types(self, classes: Domain | None) -> Sequence[Domain | str]:
@@ -122,6 +130,29 @@ class ThresholdCurve(Assessment, name="threshold_curve"):
         return "DOUBLE", *["BIGINT"] * 4, "DOUBLE", "DOUBLE"
 
 
+class FeatureImportance(Assessment, name="feature_importance"):
+    """How much worse any model does on some rows when each column in turn is shuffled among them."""
+
+    example = f"{_LOANS} FROM feature_importance(model, loans) ORDER BY importance DESC"
+    columns: ClassVar = {
+        "feature": "The column.",
+        "importance": "The mean fall in accuracy, R² or concordance. For clusters, the share of rows that change theirs.",
+        "std": "Its standard deviation over the repeats.",
+    }
+    shuffles = True
+
+    repeats: Annotated[int, Param("How many times to shuffle each column.", ge=1, le=1000)] = 5
+    seed: Seed = 0
+
+    def types(self, classes: Domain | None) -> Sequence[Domain | str]:
+        return "VARCHAR", "DOUBLE", "DOUBLE"
+
+    def run(self, work: Work) -> Pages:
+        from dbmine.algorithms.using import importance
+
+        return importance.run(self, work)
+
+
 class ModelInfo(Report, name="model_info"):
     """A model's settings, and what training used, left out, skipped, imputed or pooled."""
 
@@ -143,7 +174,7 @@ class TrainingHistory(Report, name="training_history"):
     )
     columns: ClassVar = {
         "iteration": "The step, from 1.",
-        "objective": "The inertia of k-means, or the log-likelihood of a mixture.",
+        "objective": "The inertia of k-means, the log-likelihood of a mixture, or a boosted tree's weighted error.",
     }
     types = ("BIGINT", "DOUBLE")
 

@@ -1,66 +1,107 @@
 """Scores a source, and compares each group's predictions with the truth."""
 
 import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from dbmine.algorithms.using import Assessment, ConfusionMatrix, ThresholdCurve
 from dbmine.engine.plan import GROUP, Pages
-from dbmine.engine.work import Work, joined
+from dbmine.engine.work import Blocks, Work, joined
 from dbmine.errors import DbmineError
-from dbmine.kernels.jit import Int32s
+from dbmine.kernels.jit import Int32s, Int64s
 from dbmine.models import metrics
-from dbmine.models.columns import feature_fields
+from dbmine.models.columns import OUTCOMES, feature_fields
 from dbmine.models.declare import ROWS
+from dbmine.models.features import check_outcomes
 from dbmine.models.reports import Columns, report_pages
 from dbmine.models.scoring import DEFAULT_THRESHOLD, Panel, Scores, gathered
 from dbmine.models.stored import StoredModel, take_models
 
 
-def run(function: Assessment, work: Work) -> Pages:
-    signature, (models, labels) = function.signature(work.sources), take_models(work)
-    features = signature.features(work.sources["source"])
-    panel = Panel(list(models.values()), signature, features, getattr(function, "threshold", DEFAULT_THRESHOLD))
-    if isinstance(function, ThresholdCurve) and any(model.positive is None for model in models.values()):
-        raise DbmineError("model: it has more than two classes. Train one on a target such as label = 'a'")
-    numbers = np.full(work.group_count, -1, np.int32)
-    numbers[list(models)] = np.arange(len(models))
-    fields = {name: work.take(ROWS, name) for name in feature_fields(features)}
-    groups = work.take(ROWS, GROUP) if work.has(ROWS, GROUP) else None
-    ends = list(itertools.accumulate(map(len, next(iter(fields.values()))), initial=0))
+class Trial:
+    """The models, and the rows that they are tried on."""
 
-    def score(block: int) -> tuple[slice, Scores]:
-        own = {name: blocks[block] for name, blocks in fields.items()}
-        for blocks in fields.values():
-            blocks[block] = None
-        owners = numbers[groups[block]] if groups else None
-        return slice(ends[block], ends[block + 1]), panel.score(own, ends[block + 1] - ends[block], owners)
-
-    scores = gathered(work.threads.map_batches(score, range(len(ends) - 1)), ends[-1])
-    usable = scores["code"] >= 0
-    if labels:
-        scores["target"] = joined(work.take(ROWS, "target"), np.int32)
-        usable &= scores["target"] >= 0
-    rows, bounds = np.flatnonzero(usable), [0, int(usable.sum())]
-    if groups:
-        owners = joined(groups, np.int32)
+    def __init__(self, function: Assessment, work: Work) -> None:
+        self._work, self.signature = work, function.signature(work.sources)
+        self.models, self.labels = take_models(work)
+        self.columns = self.signature.features(work.sources["source"])
+        threshold = getattr(function, "threshold", DEFAULT_THRESHOLD)
+        self.panel = Panel(list(self.models.values()), self.signature, self.columns, threshold)
+        self.fields: dict[str, Blocks] = {name: work.take(ROWS, name) for name in feature_fields(self.columns)}
+        self._groups = joined(work.take(ROWS, GROUP), np.int32) if work.has(ROWS, GROUP) else None
+        numbers = np.full(work.group_count, -1, np.int32)
+        numbers[list(self.models)] = np.arange(len(self.models))
+        self._owners = None if self._groups is None else numbers[self._groups]
         if len(lacking := np.flatnonzero(numbers < 0)):
             more = f" and {len(lacking) - 1} more" * (len(lacking) > 1)
             work.warn(f"left out the rows that have no model, in the group {work.spell_group(lacking[0])}{more}")
-        rows = rows[np.argsort(owners[rows], kind="stable")]
-        bounds = np.searchsorted(owners[rows], np.arange(work.group_count + 1)).tolist()
-    if ends[-1] and not len(rows):
-        raise DbmineError("no row has both a prediction and what it is to be compared with. Check the source")
-    reports = {}
-    for number, (group, model) in enumerate(models.items()):
-        work.threads.check()
-        if len(own := rows[bounds[group] : bounds[group + 1]]):
-            some = scores if len(own) == ends[-1] else {name: array[own] for name, array in scores.items()}
-            scorer, place = panel.scorer(number)
-            reports[group] = (
-                _classified(function, model, labels[group], some) if labels else _listed(scorer.metrics(place, some))
-            )
+        self.ends = list(itertools.accumulate(map(len, next(iter(self.fields.values()))), initial=0))
+        self.truths = {
+            role: joined(work.take(ROWS, role), np.float64) for role in OUTCOMES.get(self.signature.task, ())
+        }
+        for role, values in self.truths.items():
+            if len(known := values[~np.isnan(values)]):
+                check_outcomes(role, self.signature.outcome(role, function.target), known)
+        if self.labels:
+            self.truths["target"] = joined(work.take(ROWS, "target"), np.int32)
+
+    def scores(self, fields_of: Callable[[int], dict[str, Any]]) -> Scores:
+        """Of all rows, given each block's fields, which are used up."""
+
+        def score(block: int) -> tuple[slice, Scores]:
+            rows = slice(*self.ends[block : block + 2])
+            owners = None if self._owners is None else self._owners[rows]
+            return rows, self.panel.score(fields_of(block), rows.stop - rows.start, owners)
+
+        return gathered(self._work.threads.map_batches(score, range(len(self.ends) - 1)), self.ends[-1]) | self.truths
+
+    def groups(self, scores: Scores) -> Iterator[tuple[int, int, Int64s]]:
+        """Each model's number and group, and its rows that have both a prediction and a truth, if there are any."""
+        usable = scores["code"] >= 0
+        for values in self.truths.values():
+            usable &= values >= 0 if self.labels else ~np.isnan(values)
+        rows, bounds = np.flatnonzero(usable), [0, int(usable.sum())]
+        if self.ends[-1] and not len(rows):
+            raise DbmineError("no row has both a prediction and what it is to be compared with. Check the source")
+        if self._groups is not None:
+            rows = rows[np.argsort(self._groups[rows], kind="stable")]
+            bounds = np.searchsorted(self._groups[rows], np.arange(self._work.group_count + 1)).tolist()
+        for number, group in enumerate(self.models):
+            self._work.threads.check()
+            if len(own := rows[bounds[group] : bounds[group + 1]]):
+                yield number, group, own
+
+
+def run(function: Assessment, work: Work) -> Pages:
+    trial, reports = Trial(function, work), {}
+    if isinstance(function, ThresholdCurve) and any(model.positive is None for model in trial.models.values()):
+        raise DbmineError("model: it has more than two classes. Train one on a target such as label = 'a'")
+
+    def take(block: int) -> dict[str, Any]:
+        own = {name: blocks[block] for name, blocks in trial.fields.items()}
+        for blocks in trial.fields.values():
+            blocks[block] = None
+        return own
+
+    scores = trial.scores(take)
+    for number, group, rows in trial.groups(scores):
+        some = scores if len(rows) == trial.ends[-1] else {name: array[rows] for name, array in scores.items()}
+        if trial.labels:
+            reports[group] = _classified(function, trial.models[group], trial.labels[group], some)
+        elif trial.truths:
+            reports[group] = _listed(outcome_metrics(some))
+        else:
+            scorer, place = trial.panel.scorer(number)
+            reports[group] = _listed(scorer.metrics(place, some))
     return report_pages(work, reports)
+
+
+def outcome_metrics(scores: Scores) -> dict[str, float]:
+    if "event" in scores:
+        return metrics.survival(scores["time"], scores["event"], scores["value"])
+    return metrics.regression(scores["target"], scores["value"])
 
 
 def _classified(function: Assessment, model: StoredModel, labels: Int32s, scores: Scores) -> Columns:

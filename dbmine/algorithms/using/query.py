@@ -7,11 +7,12 @@ from dbmine.engine.plan import Input, RowPlan
 from dbmine.engine.source import Source
 from dbmine.engine.sqltext import identifier, literal, render
 from dbmine.errors import DbmineError
-from dbmine.models.columns import cast_sql, comparable, feature_fields, label_sql
+from dbmine.models.columns import OUTCOMES, cast_sql, comparable, feature_fields, label_sql, outcome_sql
 from dbmine.models.declare import ROWS, fields_input
 from dbmine.models.reports import MODELS, models_input
 from dbmine.models.signature import MODEL_COLUMN, Key, Signature
 
+HASH = "row_hash"
 _SCORED = "__dbmine_scored"
 
 
@@ -64,8 +65,9 @@ def _outputs(signature: Signature) -> dict[str, str]:
         choices = f"(SELECT labels_by_model FROM __dbmine_models)[{_SCORED}.part + 1]"
     else:
         choices = "(SELECT labels FROM __dbmine_models)"
+    unlabelled = f"{_SCORED}.value" if signature.task in OUTCOMES else f"{_SCORED}.code"
     known = {
-        "prediction": f"(SELECT labels FROM __dbmine_models)[{_SCORED}.code + 1]" if is_labelled else f"{_SCORED}.code",
+        "prediction": f"(SELECT labels FROM __dbmine_models)[{_SCORED}.code + 1]" if is_labelled else unlabelled,
         "probability": f"{_SCORED}.value",
         "probabilities": f"map({choices}, {shares})",
         "distance": f"{_SCORED}.value",
@@ -76,18 +78,22 @@ def _outputs(signature: Signature) -> dict[str, str]:
 
 
 def assessment_inputs(
-    signature: Signature, source: Source, target: str | None
+    signature: Signature, source: Source, target: str | None, is_hashed: bool = False
 ) -> tuple[dict[str, Input], Domain | None]:
     """The source's rows and the models, and the Domain in which their labels meet."""
     keys, features = signature.keys(source), signature.features(source)
     fields: dict[str, tuple[str, Domain | str]] = dict(feature_fields(features))
     classes, labels = None, ""
     if signature.task == "classification":
-        given = source.column("target", target or next(iter(signature.marked("target")), "target"))
+        given = source.column("target", signature.outcome("target", target))
         stored, labels = signature.labels
         classes = Domain(common := comparable("target", stored, given))
         fields["target"] = cast_sql(label_sql(given), given, common), classes
         labels += f"::{common.type}[]" * (stored.type != common.type)
+    for role in OUTCOMES.get(signature.task, ()):
+        fields[role] = outcome_sql(role, source.column(role, signature.outcome(role, target))), "DOUBLE"
+    if is_hashed:
+        fields[HASH] = f"(hash({', '.join(['0', *(sql for sql, _ in fields.values())])}) >> 1)", "BIGINT"
     # The source goes first, since ids are compared as the first input has them.
     inputs = {
         ROWS: fields_input(source, fields or {"nothing": ("0", "BIGINT")}, len(features), [key.given for key in keys]),

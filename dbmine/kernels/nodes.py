@@ -1,0 +1,239 @@
+"""Trees in memory: how they are laid out, stored and read back."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel
+
+LEAF = -1
+MISSING_LEFT, MISSING_RIGHT, SUBSET, MULTIWAY = range(4)
+"""A split's test is four times its slot, plus one of these."""
+TEST, CHILD = 2, 3
+FIRST, LAST, BRANCHES = range(3)
+WEIGHT, RISK, PREDICTION = range(3)
+NODES, ITEMS = 0, 8
+MIXED = -1
+
+
+class Tree(NamedTuple):
+    """A node's children are neighbours, and come after it."""
+
+    numbers: Floats
+    links: Int32s
+    """Two views of the 16 bytes that a row needs of each node: the threshold in column 0, and then TEST and CHILD."""
+    spans: Int32s
+    """A split's items run from FIRST to before LAST. A leaf's form a list from FIRST, or -1, to LAST."""
+    figures: Floats
+    items: Int32s
+    """A split's levels, ascending; or a leaf's classes or rows."""
+    amounts: Floats
+    """The weight of each of a leaf's items."""
+    nexts: Int32s
+    used: Int64s
+    """How many NODES and ITEMS are taken. Threads share these counts."""
+
+
+class Stored(NamedTuple):
+    """Nodes breadth first, as docs/model-format.md describes them."""
+
+    tests: Int32s
+    branches: Int32s
+    lengths: Int32s
+    numbers: Floats
+    items: Int32s
+    amounts: Floats
+    figures: Floats
+
+
+def new_tree(nodes: int, items: int) -> Tree:
+    numbers, spans, used = np.empty((nodes, 2)), np.empty((nodes, 3), np.int32), np.zeros(2 * ITEMS, np.int64)
+    listed, nexts = np.empty((2, items), np.int32)
+    return Tree(numbers, numbers.view(np.int32), spans, np.empty((nodes, 3)), listed, np.empty(items), nexts, used)
+
+
+def enlarged(tree: Tree) -> Tree:
+    larger = new_tree(max(2 * tree.used[NODES], len(tree.spans)), 2 * max(tree.used[ITEMS], len(tree.items)))
+    old: Any
+    for new, old in zip(larger, tree, strict=True):
+        new[: len(old)] = old
+    return larger
+
+
+@helper
+def list_subtree(tree: Tree, node: int, listed: Int32s) -> int:
+    """The node and all below it, breadth first. Returns their number."""
+    listed[0], done, count = node, 0, 1
+    while done < count:
+        node, done = listed[index(done)], done + 1
+        for branch in range(tree.spans[index(node), BRANCHES]):
+            listed[index(count)], count = tree.links[index(node), CHILD] + branch, count + 1
+    return count
+
+
+@helper
+def tally(tree: Tree, item: int, targets: Int32s, masses: Floats, classes: Int32s, count: int) -> int:
+    """Add a list of items to `masses` by class, and list the classes that are new there. Returns how many are listed.
+
+    The items are rows if there are targets.
+    """
+    while item >= 0:
+        label, amount = tree.items[index(item)], tree.amounts[index(item)]
+        label, item = targets[index(label)] if len(targets) else label, tree.nexts[index(item)]
+        if masses[index(label)] == 0 and amount > 0:
+            classes[index(count)], count = label, count + 1
+        masses[index(label)] += amount
+    return count
+
+
+@helper
+def tally_subtree(tree: Tree, node: int, targets: Int32s, masses: Floats, classes: Int32s, listed: Int32s) -> int:
+    count = 0
+    for below in listed[: list_subtree(tree, node, listed)]:
+        if not tree.spans[index(below), BRANCHES]:
+            count = tally(tree, tree.spans[index(below), FIRST], targets, masses, classes, count)
+    return count
+
+
+@helper
+def majority(masses: Floats, classes: Int32s) -> tuple[float, float, int]:
+    """The whole weight, that outside the heaviest class, and that class, the first of equals. It clears `masses`."""
+    whole, most, best = 0.0, 0.0, 0
+    for label in classes:
+        mass, masses[index(label)] = masses[index(label)], 0
+        whole += mass
+        if mass > most or (mass == most and label < best):
+            most, best = mass, label
+    return whole, whole - most, best
+
+
+@kernel
+def store(tree: Tree, strengths: Floats, bar: float, targets: Int32s, class_count: int, has_figures: bool) -> Stored:
+    """The tree from node 0, less the splits whose strength, if any are given, is at most the bar."""
+    nodes, items = tree.used[NODES], tree.used[ITEMS]
+    if has_figures:
+        items += _empty_leaves(tree) * class_count
+    ints, floats = np.empty((6, nodes), np.int32), np.empty(nodes + items + 3 * nodes * has_figures + class_count)
+    figures = floats[nodes + items : len(floats) - class_count].reshape((-1, 3))
+    listed = np.empty(items + class_count, np.int32)
+    whole = Stored(ints[0], ints[1], ints[2], floats[:nodes], listed[:items], floats[nodes : nodes + items], figures)
+    masses = floats[len(floats) - class_count :]
+    nodes, items = _store(tree, strengths, bar, targets, whole, ints[3:], masses, listed[items:])
+    return Stored(
+        whole.tests[:nodes],
+        whole.branches[:nodes],
+        whole.lengths[:nodes],
+        whole.numbers[:nodes],
+        whole.items[:items],
+        whole.amounts[:items],
+        figures[:nodes],
+    )
+
+
+@helper
+def _empty_leaves(tree: Tree) -> int:
+    count = 0
+    for node in range(tree.used[NODES]):
+        count += tree.figures[node, WEIGHT] == 0
+    return count
+
+
+@helper
+def _store(
+    tree: Tree,
+    strengths: Floats,
+    bar: float,
+    targets: Int32s,
+    out: Stored,
+    scratch: Int32s,
+    masses: Floats,
+    classes: Int32s,
+) -> tuple[int, int]:
+    queue, parents, listed = scratch[0], scratch[1], scratch[2]
+    for label in range(len(masses)):
+        masses[label] = 0
+    queue[0], parents[0], count, done, items = 0, 0, 1, 0, 0
+    while done < count:
+        node, place, first = queue[index(done)], index(done), items
+        own = index(node)
+        branches, prediction = tree.spans[own, BRANCHES], tree.figures[own, PREDICTION]
+        if branches and not (len(strengths) and strengths[own] <= bar):
+            out.tests[place], out.branches[place], out.numbers[place] = (
+                tree.links[own, TEST],
+                branches,
+                tree.numbers[own, 0],
+            )
+            for branch in range(branches):
+                queue[index(count)], parents[index(count)], count = tree.links[own, CHILD] + branch, node, count + 1
+            for item in range(tree.spans[own, FIRST], tree.spans[own, LAST]):
+                out.items[items], out.amounts[items], items = tree.items[item], 0, items + 1
+        else:
+            # A leaf that no row reached predicts as its parent would.
+            source = node if tree.figures[own, WEIGHT] > 0 else parents[place]
+            prediction = tree.figures[index(source), PREDICTION]
+            out.tests[place], out.branches[place], out.numbers[place] = LEAF, 0, prediction
+            for label in classes[: tally_subtree(tree, source, targets, masses, classes, listed)]:
+                out.items[index(items)], out.amounts[index(items)] = label, masses[index(label)]
+                masses[index(label)], items = 0, items + 1
+        out.lengths[place], done = items - first, done + 1
+        if len(out.figures):
+            out.figures[place, WEIGHT], out.figures[place, RISK] = tree.figures[own, WEIGHT], tree.figures[own, RISK]
+            out.figures[place, PREDICTION] = prediction
+    return count, items
+
+
+@kernel
+def load(stored: Stored, sizes: Int32s, levels: Int32s, classes: int, votes: Floats, tree: Tree, roots: Int64s) -> bool:
+    """Append stored trees of these sizes, whose arrays' lengths agree. Returns whether they are sound.
+
+    A leaf that gives all to one class has that as its CHILD, and the amount as its number. Otherwise it is MIXED, and
+    its items are neighbours. With no classes, the amount is the prediction. With `votes`, it is its tree's vote.
+    """
+    base, item_base, node, item = tree.used[NODES], tree.used[ITEMS], 0, 0
+    for number in range(len(sizes)):
+        roots[number], child, end = base + node, node + 1, node + sizes[number]
+        while node < end:
+            test, branches, length, own = (
+                stored.tests[node],
+                stored.branches[node],
+                stored.lengths[node],
+                index(base + node),
+            )
+            is_leaf, value, first = test == LEAF, stored.numbers[node], item_base + item
+            if not (node < child and 0 <= length <= len(stored.items) - item and abs(value) <= 1e300):
+                return False
+            if not (length > 0 and branches == 0 if is_leaf else _is_split(test, branches, length, levels)):
+                return False
+            limit, previous, weight = max(classes, 1) if is_leaf else levels[test >> 2], -1, 0.0
+            for offset in range(length):
+                listed, amount = stored.items[item + offset], stored.amounts[item + offset]
+                if not (previous < listed < limit and 0 <= amount <= 1e100):
+                    return False
+                tree.items[first + offset], tree.amounts[first + offset] = listed, amount
+                tree.nexts[first + offset] = first + offset + 1 if offset + 1 < length else -1
+                previous, weight = -1 if is_leaf else listed, weight + amount
+            link = base + child
+            if is_leaf:
+                if not (weight > 0 and (classes == 0 or 0 <= value < classes)):
+                    return False
+                link, value = (int(value), votes[number] if len(votes) else 1.0) if classes else (0, value)
+                if length > 1 and classes and not len(votes):
+                    link, value = MIXED, 1 / max(weight, 1e-300)
+            tree.links[own, TEST], tree.links[own, CHILD], tree.numbers[own, 0] = test, link, value
+            tree.spans[own, FIRST], tree.spans[own, LAST], tree.spans[own, BRANCHES] = first, first + length, branches
+            for figure in range(3 if len(stored.figures) else 0):
+                tree.figures[own, figure] = stored.figures[node, figure]
+            node, child, item = node + 1, child + branches, item + length
+        if child != end:
+            return False
+    tree.used[NODES], tree.used[ITEMS] = base + node, item_base + item
+    return True
+
+
+@helper
+def _is_split(test: int, branches: int, length: int, levels: Int32s) -> bool:
+    if not 0 <= test >> 2 < len(levels) or (test & 3 >= SUBSET) != (levels[test >> 2] > 0):
+        return False
+    if test & 3 == MULTIWAY:
+        return bool(length >= 2 and branches == length + (length < levels[test >> 2]))
+    return branches == 2 and (length > 0) == (test & 3 == SUBSET)
