@@ -1,6 +1,8 @@
 """python -m benchmarks [PATTERN]: run the rows whose name matches, and print them as Markdown tables."""
 
+import importlib
 import os
+import pkgutil
 import re
 import statistics
 import subprocess
@@ -15,9 +17,11 @@ def row(*cells):
 
 
 def main(pattern=""):
-    from benchmarks import bayes, clusters, graphs, limits, patterns, race, trees
+    from benchmarks import limits, race
 
-    families = [patterns, graphs, bayes, clusters, trees]
+    names = [module.name for module in pkgutil.iter_modules(sys.modules["benchmarks"].__path__)]
+    modules = [importlib.import_module(f"benchmarks.{name}") for name in names if name != "__main__"]
+    families = [module for module in modules if hasattr(module, "races")]
 
     def chosen(races):
         return [one for one in races if one.available and re.search(pattern, f"{one.job} {one.data}")]

@@ -8,7 +8,7 @@ from dbmine.models.signature import FORMAT
 
 FOLDER = Path(__file__).with_name("fixtures")
 ROWS = """SELECT range % 2 AS store, ['a', 'b', 'c'][range % 3 + 1] AS label, range % 3 = 0 AS flag,
-    nullif(range % 3 * 2 + hash(range) % 50 / 10, 2.5) AS x, [hash(range * 3) % 7, hash(range * 5) % 9]::DOUBLE[] AS v,
+    nullif(1 + range % 3 * 2 + hash(range) % 50 / 10, 3.5) AS x, [hash(range * 3) % 7, hash(range * 5) % 9]::DOUBLE[] AS v,
     DATE '2020-01-01' + (hash(-range) % 99)::INTEGER AS day, nullif('c' || hash(range * 7) % (3 + range % 3),
     'c1') AS colour,
     'Some word' || hash(range * 11) % (2 + range % 3) || ' 東京都' AS text FROM range(90)"""
@@ -24,6 +24,17 @@ CALLS = {
     "adaboost": "adaboost(data, 'label', exclude := ['text', 'flag'], trees := 4)",
     "random_forest": "random_forest(data, 'label', exclude := ['text', 'flag'], trees := 3, max_depth := 3)",
     "random_forest_regression": "random_forest_regression(data, 'x', trees := 3, max_depth := 3)",
+    **{
+        name: f"{name}(data, {target}, exclude := ['text', 'flag'])"
+        for target, names in {
+            "'label'": ["logistic_regression", "svm", "knn"],
+            "'x'": ["linear_regression", "ridge_regression", "lasso_regression", "bayesian_regression"],
+            "'x', group_by := ['store']": ["svm_regression", "knn_regression"],
+            "seed := 1": ["one_class_svm", "gaussian_anomaly", "cluster_anomaly", "pca"],
+        }.items()
+        for name in names
+        if hasattr(dbmine, name)
+    },
     **{
         f"gaussian_mixture_{form}": f"gaussian_mixture(data, {_NUMBERS}, covariance := '{form}', standardize := true)"
         for form in ["full", "tied", "diag", "spherical"]

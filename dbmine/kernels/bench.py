@@ -30,6 +30,8 @@ class Table(NamedTuple):
     outcomes: Floats
     """The number to predict, or the time."""
     events: Floats
+    is_plain: bool
+    """Whether it is all numbers, with none missing."""
 
 
 class Rules(NamedTuple):

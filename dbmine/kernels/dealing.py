@@ -31,6 +31,7 @@ from dbmine.kernels.nodes import (
     SUBSET,
     TEST,
     Tree,
+    note_levels,
 )
 from dbmine.kernels.thresholds import threshold
 
@@ -63,6 +64,8 @@ def split(
         tree.items[first + place] = bench.order[place] - 1
     tree.numbers[node, 0], tree.links[node, TEST], tree.links[node, CHILD] = number, 4 * slot + kind, child
     tree.spans[node, FIRST], tree.spans[node, LAST], tree.spans[node, BRANCHES] = first, first + listed, branches
+    if levels:
+        note_levels(tree, node)
     children, is_shared = bench.pending[top : top + branches], rules.is_multiway and found[HAS_MISSING] > 0
     for branch in range(branches):
         children[branch, NODE], children[branch, DEPTH] = child + branch, depth + 1

@@ -34,16 +34,14 @@ from dbmine.kernels.jit import (
 )
 from dbmine.kernels.nodes import (
     BRANCHES,
-    CHILD,
     FIRST,
     ITEMS,
     LAST,
-    LEAF,
     PREDICTION,
     RISK,
-    TEST,
     WEIGHT,
     Tree,
+    note_leaf,
 )
 from dbmine.kernels.thresholds import cut_number
 
@@ -224,6 +222,6 @@ def _make_leaf(rules: Rules, bench: Bench, tree: Tree, node: int, rows: Int32s, 
         else:
             tree.items[item], tree.amounts[item] = 0, tree.figures[node, WEIGHT]
         tree.nexts[item] = last - count + place + 1 if place + 1 < count else -1
-    tree.links[node, TEST], tree.links[node, CHILD], tree.spans[node, BRANCHES] = LEAF, 0, 0
+    note_leaf(tree, node, 0)
     tree.spans[node, FIRST], tree.spans[node, LAST] = last - count if count else -1, last - 1
     return True

@@ -9,11 +9,12 @@ from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel
 LEAF = -1
 MISSING_LEFT, MISSING_RIGHT, SUBSET, MULTIWAY = range(4)
 """A split's test is four times its slot, plus one of these."""
-TEST, CHILD = 2, 3
+LABEL, TEST, CHILD = 0, 2, 3
 FIRST, LAST, BRANCHES = range(3)
 WEIGHT, RISK, PREDICTION = range(3)
 NODES, ITEMS = 0, 8
-MIXED = -1
+MIXED, NUMBER = -1, -2
+NO_LEVEL = 63
 
 
 class Tree(NamedTuple):
@@ -21,7 +22,11 @@ class Tree(NamedTuple):
 
     numbers: Floats
     links: Int32s
-    """Two views of the 16 bytes that a row needs of each node: the threshold in column 0, and then TEST and CHILD."""
+    """Two views of the 16 bytes that a row needs of each node: the threshold in column 0, and then TEST and CHILD.
+
+    In place of a threshold, a category has a bit for each level in its first branch, or all bits if they do not fit.
+    A leaf is its own child, and its threshold is a NaN that holds its LABEL.
+    """
     spans: Int32s
     """A split's items run from FIRST to before LAST. A leaf's form a list from FIRST, or -1, to LAST."""
     figures: Floats
@@ -58,6 +63,20 @@ def enlarged(tree: Tree) -> Tree:
     for new, old in zip(larger, tree, strict=True):
         new[: len(old)] = old
     return larger
+
+
+@helper
+def note_leaf(tree: Tree, node: int, label: int) -> None:
+    tree.links[node, LABEL], tree.links[node, 1], tree.links[node, TEST], tree.links[node, CHILD] = label, -1, 0, node
+    tree.spans[node, BRANCHES] = 0
+
+
+@helper
+def note_levels(tree: Tree, node: int) -> None:
+    bits = -1 if tree.links[node, TEST] & 3 == MULTIWAY else 0
+    for item in range(tree.spans[node, FIRST], tree.spans[node, LAST]):
+        bits |= 1 << tree.items[item] if tree.items[item] < NO_LEVEL else -1
+    tree.links[node, 0], tree.links[node, 1] = bits, bits >> 32
 
 
 @helper
@@ -158,11 +177,8 @@ def _store(
         own = index(node)
         branches, prediction = tree.spans[own, BRANCHES], tree.figures[own, PREDICTION]
         if branches and not (len(strengths) and strengths[own] <= bar):
-            out.tests[place], out.branches[place], out.numbers[place] = (
-                tree.links[own, TEST],
-                branches,
-                tree.numbers[own, 0],
-            )
+            out.tests[place], out.branches[place] = tree.links[own, TEST], branches
+            out.numbers[place] = 0.0 if tree.links[own, TEST] & SUBSET else tree.numbers[own, 0]
             for branch in range(branches):
                 queue[index(count)], parents[index(count)], count = tree.links[own, CHILD] + branch, node, count + 1
             for item in range(tree.spans[own, FIRST], tree.spans[own, LAST]):
@@ -183,26 +199,23 @@ def _store(
 
 
 @kernel
-def load(stored: Stored, sizes: Int32s, levels: Int32s, classes: int, votes: Floats, tree: Tree, roots: Int64s) -> bool:
-    """Append stored trees of these sizes, whose arrays' lengths agree. Returns whether they are sound.
+def load(stored: Stored, sizes: Int32s, levels: Int32s, classes: int, is_hard: bool, tree: Tree, roots: Int64s) -> bool:
+    """Append stored trees, whose arrays' lengths agree, and note each one's root and depth. Returns if they are sound.
 
-    A leaf that gives all to one class has that as its CHILD, and the amount as its number. Otherwise it is MIXED, and
-    its items are neighbours. With no classes, the amount is the prediction. With `votes`, it is its tree's vote.
+    A leaf's LABEL is its class if it has one only, or if votes are hard. Otherwise it is MIXED, or a NUMBER.
     """
     base, item_base, node, item = tree.used[NODES], tree.used[ITEMS], 0, 0
     for number in range(len(sizes)):
-        roots[number], child, end = base + node, node + 1, node + sizes[number]
+        roots[number, 0], roots[number, 1], child, end = base + node, 0, node + 1, node + sizes[number]
+        next_level = child
         while node < end:
-            test, branches, length, own = (
-                stored.tests[node],
-                stored.branches[node],
-                stored.lengths[node],
-                index(base + node),
-            )
-            is_leaf, value, first = test == LEAF, stored.numbers[node], item_base + item
+            if node == next_level:
+                roots[number, 1], next_level = roots[number, 1] + 1, child
+            test, branches, length = stored.tests[node], stored.branches[node], stored.lengths[node]
+            own, is_leaf, value, first = index(base + node), test == LEAF, stored.numbers[node], item_base + item
             if not (node < child and 0 <= length <= len(stored.items) - item and abs(value) <= 1e300):
                 return False
-            if not (length > 0 and branches == 0 if is_leaf else _is_split(test, branches, length, levels)):
+            if not (branches == 0 if is_leaf else _is_split(test, branches, length, levels)):
                 return False
             limit, previous, weight = max(classes, 1) if is_leaf else levels[test >> 2], -1, 0.0
             for offset in range(length):
@@ -212,17 +225,18 @@ def load(stored: Stored, sizes: Int32s, levels: Int32s, classes: int, votes: Flo
                 tree.items[first + offset], tree.amounts[first + offset] = listed, amount
                 tree.nexts[first + offset] = first + offset + 1 if offset + 1 < length else -1
                 previous, weight = -1 if is_leaf else listed, weight + amount
-            link = base + child
-            if is_leaf:
-                if not (weight > 0 and (classes == 0 or 0 <= value < classes)):
-                    return False
-                link, value = (int(value), votes[number] if len(votes) else 1.0) if classes else (0, value)
-                if length > 1 and classes and not len(votes):
-                    link, value = MIXED, 1 / max(weight, 1e-300)
-            tree.links[own, TEST], tree.links[own, CHILD], tree.numbers[own, 0] = test, link, value
+            tree.links[own, TEST], tree.links[own, CHILD], tree.numbers[own, 0] = test, base + child, value
             tree.spans[own, FIRST], tree.spans[own, LAST], tree.spans[own, BRANCHES] = first, first + length, branches
             for figure in range(3 if len(stored.figures) else 0):
                 tree.figures[own, figure] = stored.figures[node, figure]
+            if is_leaf:
+                if not (weight > 0 and (classes == 0 or 0 <= value < classes)):
+                    return False
+                note_leaf(tree, own, NUMBER if not classes else int(value) if is_hard or length == 1 else MIXED)
+                if not classes:
+                    tree.figures[own, PREDICTION] = value
+            elif test & SUBSET:
+                note_levels(tree, own)
             node, child, item = node + 1, child + branches, item + length
         if child != end:
             return False

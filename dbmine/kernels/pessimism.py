@@ -11,7 +11,6 @@ from dbmine.kernels.nodes import (
     FIRST,
     ITEMS,
     LAST,
-    LEAF,
     PREDICTION,
     RISK,
     TEST,
@@ -19,6 +18,7 @@ from dbmine.kernels.nodes import (
     Tree,
     list_subtree,
     majority,
+    note_leaf,
     tally,
     tally_subtree,
 )
@@ -126,7 +126,7 @@ def _prune(
         for leaf in listed[1:count]:
             if not tree.spans[leaf, BRANCHES] and tree.spans[leaf, FIRST] >= 0:
                 _append(tree, node, wide(tree.spans[leaf, FIRST]), wide(tree.spans[leaf, LAST]))
-        tree.links[node, TEST], tree.spans[node, BRANCHES] = LEAF, 0
+        note_leaf(tree, node, 0)
     return 0
 
 

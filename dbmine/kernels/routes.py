@@ -1,14 +1,44 @@
 """Sending rows down trees."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel, prefetch, wide
+from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel, wide
 from dbmine.kernels.lanes import at
-from dbmine.kernels.nodes import BRANCHES, CHILD, FIRST, LAST, LEAF, MIXED, MULTIWAY, SUBSET, TEST, WEIGHT, Tree
+from dbmine.kernels.nodes import (
+    BRANCHES,
+    CHILD,
+    FIRST,
+    LABEL,
+    LAST,
+    MULTIWAY,
+    NO_LEVEL,
+    NUMBER,
+    PREDICTION,
+    SUBSET,
+    TEST,
+    WEIGHT,
+    Tree,
+)
 
-_CHUNK = 1024
+CAREFUL, SHARING = 1, 2
+"""The bits of a mode: whether there are categories or missing values, and whether rows with one are shared out."""
+_CHUNK = 256
+_STARTS, _ENDS, _NODES, _OWN_STARTS, _PLACES = range(5)
+
+
+class Forest(NamedTuple):
+    """The loaded trees of some models."""
+
+    tree: Tree
+    roots: Int64s
+    """Each tree's first node and depth."""
+    votes: Floats
+    firsts: Int64s
+    """Each model's first tree, and then their number."""
+    mode: int
 
 
 @helper
@@ -24,32 +54,55 @@ def _level_branch(tree: Tree, node: int, level: float) -> int:
 
 
 @helper
-def _descend(
-    tree: Tree, root: int, values: Floats, rows: Int32s, is_sharing: bool, ends: Int32s, scratch: Int32s
-) -> None:
-    """Where each row ends: at a leaf, or at a split that shares it out.
+def _descend(tree: Tree, root: int, depth: int, values: Floats, mode: int, scratch: Int32s, count: int) -> None:
+    """From the _STARTS of some rows among the values, their _ENDS: a leaf, or a split that shares them out.
 
     All rows take one step before any takes the next, so that no step waits for the one before, or guesses its way.
+    Those that have arrived tread on the spot, until they are enough to be worth sorting out.
     """
-    nodes, places, count, width = scratch[0], scratch[1], len(rows), values.shape[1]
+    ends, nodes, starts, is_sorted = scratch[_ENDS], scratch[_ENDS], scratch[_STARTS], False
     for place in range(count):
-        nodes[place], places[place] = root, place
+        nodes[place] = root
     while count:
+        moving = count
+        while depth and 3 * moving > 2 * count:
+            if mode:
+                moving = _step(tree, values, nodes[:count], starts, mode)
+            else:
+                moving = _step(tree, values, nodes[:count], starts, 0)
+            depth -= 1
+        for active in range(count * is_sorted):
+            ends[index(scratch[_PLACES, active])] = nodes[active]
         kept = 0
-        for active in range(count):
-            node, place = wide(nodes[active]), places[active]
-            test, ends[index(place)] = at(tree.links, 4 * node + TEST), node
-            split = max(test, 0)
-            value = at(values, rows[index(place)] * width + (split >> 2))
-            branch, goes_on = wide(value > at(tree.numbers, 2 * node)), test >= 0
-            if (split & SUBSET) | (value != value):
-                branch = _level_branch(tree, node, value) if split & SUBSET else split & 1
-                goes_on &= not (is_sharing and value != value)
-            child = at(tree.links, 4 * node + CHILD) + branch
-            prefetch(tree.numbers, 2 * child)
-            nodes[index(kept)], places[index(kept)] = child, place
-            kept += goes_on
-        count = kept
+        for active in range(count * (depth > 0 and moving > 0)):
+            node, start, place = nodes[active], starts[active], scratch[_PLACES, active] if is_sorted else active
+            scratch[_NODES, index(kept)], scratch[_OWN_STARTS, index(kept)] = node, start
+            scratch[_PLACES, index(kept)] = place
+            kept += at(tree.links, 4 * node + CHILD) != node
+        nodes, starts, count, is_sorted = scratch[_NODES], scratch[_OWN_STARTS], kept, True
+
+
+@helper
+def _step(tree: Tree, values: Floats, nodes: Int32s, starts: Int32s, mode: int) -> int:
+    """Returns how many rows moved."""
+    moving = 0
+    for active in range(len(nodes)):
+        node = wide(nodes[active])
+        test = wide(at(tree.links, 4 * node + TEST))
+        value = at(values, starts[active] + (test >> 2))
+        branch = wide(value > at(tree.numbers, 2 * node))
+        if mode:
+            level, is_category = int(value if 0 <= value < NO_LEVEL else NO_LEVEL), -(test >> 1 & 1)
+            bits = wide(at(tree.links, 4 * node + (level >> 5)))
+            branch |= wide(value != value) & test
+            branch ^= (branch ^ (~bits >> (level & 31) & 1)) & is_category
+            if at(tree.links, 4 * node + 1) & is_category < 0:
+                branch = _level_branch(tree, node, value)
+            if mode & SHARING and value != value:
+                continue
+        child = at(tree.links, 4 * node + CHILD) + branch
+        nodes[active], moving = child, moving + (child != node)
+    return moving
 
 
 @helper
@@ -62,8 +115,8 @@ def share_out(tree: Tree, node: int, values: Floats, row: int, least: float, lea
     while done < count:
         node = wide(leaves[done])
         test, child = tree.links[index(node), TEST], tree.links[index(node), CHILD]
-        value = values[index(row), index(max(test, 0) >> 2)]
-        if test == LEAF:
+        value = values[index(row), index(test >> 2)]
+        if child == node:
             done += 1
         elif value == value:
             leaves[done] = child + (
@@ -83,63 +136,85 @@ def share_out(tree: Tree, node: int, values: Floats, row: int, least: float, lea
 
 
 @kernel
-def find_leaves(tree: Tree, values: Floats, rows: Int32s) -> Int32s:
-    """For the tree at node 0, which shares no rows."""
-    leaves, scratch = np.empty(len(rows), np.int32), np.empty((2, _CHUNK), np.int32)
-    for first in range(0, len(rows), _CHUNK):
-        _descend(tree, 0, values, rows[first : first + _CHUNK], False, leaves[first : first + _CHUNK], scratch)
+def find_leaves(tree: Tree, depth: int, values: Floats, rows: Int32s, mode: int) -> Int32s:
+    """For ascending rows, and the tree at node 0, which is no deeper than this, and shares no rows."""
+    leaves, scratch, done = np.empty(len(rows), np.int32), np.empty((5, _CHUNK), np.int32), 0
+    while done < len(rows):
+        count = 0
+        while count < min(_CHUNK, len(rows) - done) and (rows[done + count] - rows[done]) * values.shape[1] < 1 << 30:
+            scratch[_STARTS, count], count = (rows[done + count] - rows[done]) * values.shape[1], count + 1
+        _descend(tree, 0, depth, values[rows[done] :], mode, scratch, count)
+        for place in range(count):
+            leaves[index(done + place)] = scratch[_ENDS, place]
+        done += count
     return leaves
 
 
 @kernel
-def vote(
-    tree: Tree, roots: Int64s, firsts: Int64s, values: Floats, cuts: Int64s, owners: Int64s, room: int, totals: Floats
-) -> None:
-    """Add up what loaded trees give each row. A run's owner has the roots from firsts[owner] to the next one's.
-
-    `room` is the size of the largest tree if they share rows with a missing value, and otherwise 0.
-    """
-    scratch, leaves, shares = np.empty((4, _CHUNK), np.int32), np.empty(room, np.int32), np.empty(room)
-    for row in range(_CHUNK):
-        scratch[3, row] = row
+def vote(forest: Forest, values: Floats, cuts: Int64s, owners: Int64s, totals: Floats) -> None:
+    """Add up what each run's owner's trees give its rows."""
+    tree, room = forest.tree, len(forest.tree.spans) if forest.mode & SHARING else 0
+    scratch, leaves, shares = np.empty((5, _CHUNK), np.int32), np.empty(room, np.int32), np.empty(room)
+    mode, size = forest.mode | (CAREFUL if _any_missing(values) else 0), min(_CHUNK, (1 << 30) // values.shape[1])
+    for row in range(size):
+        scratch[_STARTS, row] = row * values.shape[1]
     for run in range(len(owners)):
-        for root in roots[firsts[owners[run]] : firsts[owners[run] + 1]]:
-            for first in range(cuts[run], cuts[run + 1], _CHUNK):
-                last = min(first + _CHUNK, cuts[run + 1])
-                _vote(tree, root, values[first:last], scratch, leaves, shares, totals[first:last])
+        for number in range(forest.firsts[owners[run]], forest.firsts[owners[run] + 1]):
+            for first in range(cuts[run], cuts[run + 1], size):
+                last, (root, depth) = (
+                    min(first + size, cuts[run + 1]),
+                    (forest.roots[number, 0], forest.roots[number, 1]),
+                )
+                _descend(tree, root, depth, values[first:last], mode, scratch, last - first)
+                _vote(
+                    tree, forest.votes[number], values[first:last], scratch[_ENDS], leaves, shares, totals[first:last]
+                )
+
+
+@helper
+def _any_missing(values: Floats) -> bool:
+    count = 0
+    for place in range(values.size):
+        count += at(values, place) != at(values, place)
+    return count > 0
 
 
 @helper
 def _vote(
-    tree: Tree, root: int, values: Floats, scratch: Int32s, leaves: Int32s, shares: Floats, totals: Floats
+    tree: Tree, vote: float, values: Floats, ends: Int32s, leaves: Int32s, shares: Floats, totals: Floats
 ) -> None:
-    ends = scratch[2]
-    _descend(tree, root, values, scratch[3, : len(values)], len(leaves) > 0, ends, scratch)
     for row in range(len(values)):
-        if tree.links[index(ends[row]), TEST] == LEAF:
-            _add(tree, wide(ends[row]), 1.0, totals[row])
+        end = wide(ends[row])
+        if not len(leaves) or at(tree.links, 4 * end + CHILD) == end:
+            _add(tree, end, vote, totals[row])
         else:
-            for reached in range(share_out(tree, wide(ends[row]), values, row, 0.0, leaves, shares)):
-                _add(tree, wide(leaves[reached]), shares[reached], totals[row])
+            for reached in range(share_out(tree, end, values, row, 0.0, leaves, shares)):
+                _add(tree, wide(leaves[reached]), vote * shares[reached], totals[row])
 
 
 @helper
-def _add(tree: Tree, leaf: int, share: float, totals: Floats) -> None:
-    label, amount = at(tree.links, 4 * leaf + CHILD), share * at(tree.numbers, 2 * leaf)
-    if label != MIXED:
-        totals[index(label)] += amount
+def _add(tree: Tree, leaf: int, vote: float, totals: Floats) -> None:
+    label = at(tree.links, 4 * leaf + LABEL)
+    if label >= 0:
+        totals[index(label)] += vote
+    elif label == NUMBER:
+        totals[0] += vote * at(tree.figures, 3 * leaf + PREDICTION)
     else:
-        for item in range(tree.spans[index(leaf), FIRST], tree.spans[index(leaf), LAST]):
-            totals[index(tree.items[index(item)])] += amount * tree.amounts[index(item)]
+        first, last, weight = tree.spans[index(leaf), FIRST], tree.spans[index(leaf), LAST], 0.0
+        for item in range(first, last):
+            weight += at(tree.amounts, item)
+        for item in range(first, last):
+            totals[index(at(tree.items, item))] += vote * (at(tree.amounts, item) / weight)
 
 
 @kernel
-def conclude(totals: Floats, cuts: Int64s, owners: Int64s, trees: Int64s, is_boosted: bool) -> None:
+def conclude(totals: Floats, cuts: Int64s, owners: Int64s, firsts: Int64s, is_boosted: bool) -> None:
     """Turn totals into means over each owner's trees. Boosted votes estimate log odds, and become probabilities."""
     width = totals.shape[1]
     for run in range(len(owners)):
+        trees = firsts[owners[run] + 1] - firsts[owners[run]]
         for row in range(cuts[run], cuts[run + 1]):
-            own, peak, whole = totals[index(row)], 0.0, 0.0 if is_boosted else float(trees[owners[run]])
+            own, peak, whole = totals[index(row)], 0.0, 0.0 if is_boosted else float(trees)
             if is_boosted:
                 for label in range(width):
                     peak = max(peak, own[label])

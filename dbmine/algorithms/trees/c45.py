@@ -91,13 +91,11 @@ def _snapped(tree: Stored, table: Table) -> Stored:
     return tree
 
 
-def _mistakes(tree: nodes.Tree, table: Table, classes: int, threads: Threads) -> Bools:
-    root, firsts = np.zeros(1, np.int64), np.arange(2)
-
+def _mistakes(forest: routes.Forest, table: Table, classes: int, threads: Threads) -> Bools:
     def predict(start: int) -> Int32s:
         values = table.values[start : start + _CHUNK]
         totals = np.zeros((len(values), classes))
-        routes.vote(tree, root, firsts, values, firsts * len(values), root, len(tree.spans), totals)
+        routes.vote(forest, values, np.array([0, len(values)]), np.zeros(1, np.int64), totals)
         return totals.argmax(axis=1)  # type: ignore[no-any-return]
 
     return np.concatenate(threads.map(predict, range(0, len(table.values), _CHUNK))) != table.targets  # type: ignore[no-any-return]

@@ -3,7 +3,16 @@
 import numpy as np
 
 from dbmine.algorithms.trees import CartTrainer
-from dbmine.algorithms.trees.growing import NO_INTEGERS, Grower, as_fit, loaded, make_rules, make_table, row_weights
+from dbmine.algorithms.trees.growing import (
+    NO_INTEGERS,
+    Grower,
+    as_fit,
+    leaves_of,
+    loaded,
+    make_rules,
+    make_table,
+    row_weights,
+)
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
 from dbmine.kernels import complexity, nodes
@@ -11,7 +20,6 @@ from dbmine.kernels.bench import Rules, Table
 from dbmine.kernels.cuts import CLASSES, EVENTS
 from dbmine.kernels.jit import Floats, Int32s
 from dbmine.kernels.nodes import RISK, WEIGHT, Tree
-from dbmine.kernels.routes import find_leaves
 from dbmine.models.dataset import Dataset
 from dbmine.models.stored import Fit
 
@@ -42,10 +50,10 @@ def fit(function: CartTrainer, data: Dataset, threads: Threads) -> Fit:
     if function.prune == "none":
         return as_fit(data, [grow(NO_INTEGERS)], {})
     stored, *others = threads.map(grow, [NO_INTEGERS, *folds]) if folds else [grow(NO_INTEGERS)]
-    tree = loaded(stored, table, rules)
+    tree = loaded(stored, table, rules).tree
     strengths, price, info = complexity.weakest_links(tree)[0], rules.least_risk, {}
     if folds:
-        trials = [(loaded(other, table, rules), rows) for other, rows in zip(others, folds, strict=True)]
+        trials = [(loaded(other, table, rules).tree, rows) for other, rows in zip(others, folds, strict=True)]
         price, error = _choose_price(tree, strengths, trials, table, rules, weights)
         info = {"cp": price / (tree.figures[0, RISK] or 1)} | ({"cv_error": error} if rules.task != EVENTS else {})
     pruned = nodes.store(tree, strengths, price * (1 + 1e-12), NO_INTEGERS, max(rules.classes, 1), True)
@@ -74,7 +82,7 @@ def _choose_price(
         own, parents = complexity.weakest_links(other)
         truths = (table.targets if rules.task == CLASSES else table.outcomes)[rows].astype(np.float64)
         events = table.events[rows] if rules.task == EVENTS else table.events
-        leaves = find_leaves(other, table.values, rows)
+        leaves = leaves_of(other, table, rules, rows)
         losses = complexity.node_losses(other, parents, leaves, rules.task, truths, events, weights[rows])
         firsts = np.searchsorted(prices, own * (tree.figures[0, WEIGHT] / other.figures[0, WEIGHT]))
         lasts = np.append(len(prices), firsts[parents[1:]])

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from dbmine.algorithms.trees import AdaBoost, Forest
-from dbmine.algorithms.trees.growing import Grower, as_fit, make_rules, make_table, row_weights
+from dbmine.algorithms.trees.growing import Grower, as_fit, leaves_of, make_rules, make_table, row_weights
 from dbmine.engine.threads import Threads
 from dbmine.kernels.bench import Rules, Table
 from dbmine.kernels.cuts import CLASSES
 from dbmine.kernels.ensembles import bootstrap
 from dbmine.kernels.jit import Floats, Int32s, random_streams
 from dbmine.kernels.nodes import PREDICTION, Stored
-from dbmine.kernels.routes import find_leaves
 from dbmine.models import metrics
 from dbmine.models.dataset import Dataset
 from dbmine.models.stored import MAX_BYTES, Fit, too_large
@@ -36,7 +35,7 @@ def boost(function: AdaBoost, data: Dataset, threads: Threads) -> Fit:
     votes, errors, ending = [], [], {}
     while len(trees) < function.trees and not ending:
         tree = grower.grow_on(rows, weights)
-        is_wrong = tree.figures[:, PREDICTION][find_leaves(tree, table.values, rows)] != table.targets
+        is_wrong = tree.figures[:, PREDICTION][leaves_of(tree, table, rules, rows)] != table.targets
         error = (weights * is_wrong).sum() / whole
         odds = (1 - error) / max(error, _PERFECT) * max(classes - 1, 1)
         if odds <= 1 + 1e-12:
@@ -81,7 +80,7 @@ def bag(function: Forest, data: Dataset, threads: Threads) -> Fit:
             sizes.append(sum(array.nbytes for array in stored))
             if sizes[-1] * function.trees > MAX_BYTES and sum(sizes) * function.trees > MAX_BYTES * len(sizes):
                 raise too_large("Raise min_leaf, or lower trees or max_depth")
-            return stored, left_out, tree.figures[find_leaves(tree, table.values, left_out * step), PREDICTION]
+            return stored, left_out, tree.figures[leaves_of(tree, table, rules, left_out * step), PREDICTION]
         finally:
             idle.put(grower)
 

@@ -8,13 +8,14 @@ import numpy as np
 from dbmine.engine.sqltext import literal
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
-from dbmine.kernels import bins, nodes
+from dbmine.kernels import bins, nodes, routes
 from dbmine.kernels.bench import Bench, Rules, Table, new_bench
 from dbmine.kernels.cuts import CLASSES, EVENTS, NUMBERS
 from dbmine.kernels.dealing import BENCH_FULL, TOO_DEEP, TREE_FULL
 from dbmine.kernels.grower import DEEP, grow
 from dbmine.kernels.jit import Floats, Int32s
 from dbmine.kernels.nodes import Stored, Tree
+from dbmine.kernels.routes import Forest
 from dbmine.kernels.table import MISSING
 from dbmine.models.dataset import Dataset
 from dbmine.models.features import Feature
@@ -58,7 +59,8 @@ def make_table(data: Dataset, threads: Threads, is_exact: bool = True, is_sample
     is_coarse = (facts[:, bins.LOW] < facts[:, bins.HIGH]).any(axis=1) & is_exact
     outcomes = data.outcomes.get("target", data.outcomes.get("time", NO_NUMBERS))
     targets = NO_INTEGERS if data.targets is None else data.targets
-    return Table(values, codes, facts, levels, is_coarse, targets, outcomes, data.outcomes.get("event", NO_NUMBERS))
+    events, is_plain = data.outcomes.get("event", NO_NUMBERS), not (data.has_missing or levels.any())
+    return Table(values, codes, facts, levels, is_coarse, targets, outcomes, events, is_plain)
 
 
 def row_weights(data: Dataset) -> Floats:
@@ -164,11 +166,16 @@ def _with_room(bench: Bench, waiting: int, rows: int, table: Table) -> Bench:
     )
 
 
-def loaded(stored: Stored, table: Table, rules: Rules) -> Tree:
+def leaves_of(tree: Tree, table: Table, rules: Rules, rows: Int32s) -> Int32s:
+    return routes.find_leaves(tree, rules.max_depth, table.values, rows, routes.CAREFUL * (not table.is_plain))
+
+
+def loaded(stored: Stored, table: Table, rules: Rules) -> Forest:
     tree, sizes = nodes.new_tree(len(stored.tests), len(stored.items)), np.array([len(stored.tests)], np.int32)
-    is_sound = nodes.load(stored, sizes, table.levels, rules.classes, NO_NUMBERS, tree, np.empty(1, np.int64))
+    forest = Forest(tree, np.empty((1, 2), np.int64), np.ones(1), np.arange(2), routes.SHARING * rules.is_multiway)
+    is_sound = nodes.load(stored, sizes, table.levels, rules.classes, False, tree, forest.roots)
     assert is_sound
-    return tree
+    return forest
 
 
 def as_fit(data: Dataset, trees: Sequence[Stored], info: dict[str, Any], **more: Floats) -> Fit:

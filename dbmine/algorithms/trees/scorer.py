@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dbmine.algorithms.trees import TreeTrainer
-from dbmine.algorithms.trees.growing import NO_NUMBERS, slot_levels
+from dbmine.algorithms.trees.growing import slot_levels
 from dbmine.kernels import nodes, routes
 from dbmine.kernels.jit import Int32s
 from dbmine.kernels.nodes import Stored
@@ -31,25 +31,23 @@ def read_trees(model: StoredModel) -> tuple[Stored, Int32s]:
 
 class TreeScorer(Scorer):
     def __init__(self, models: Sequence[StoredModel]) -> None:
-        read, self.choices, self._is_boosted = (
-            list(map(read_trees, models)),
-            len(models[0].labels),
-            models[0].has("votes"),
-        )
-        counts = np.sum([(len(stored.tests), len(stored.items)) for stored, _ in read], axis=0)
-        self._tree, self._trees = nodes.new_tree(*counts), np.array([len(sizes) for _, sizes in read])
-        self._firsts = np.append(0, np.cumsum(self._trees))
-        self._roots = np.empty(self._firsts[-1], np.int64)
-        for model, (stored, sizes), first in zip(models, read, self._firsts, strict=False):
-            votes = model.floats("votes", len(sizes)).clip(0, 1e100) if self._is_boosted else NO_NUMBERS
-            levels, roots = slot_levels(model.features), self._roots[first:]
-            if not nodes.load(stored, sizes, levels, self.choices, votes, self._tree, roots):
+        read = list(map(read_trees, models))
+        self.choices, self._is_boosted = len(models[0].labels), models[0].has("votes")
+        tree = nodes.new_tree(*np.sum([(len(stored.tests), len(stored.items)) for stored, _ in read], axis=0))
+        firsts = np.cumsum([0, *(len(sizes) for _, sizes in read)])
+        roots, votes = np.empty((firsts[-1], 2), np.int64), np.ones(firsts[-1])
+        for model, (stored, sizes), first in zip(models, read, firsts, strict=False):
+            if self._is_boosted:
+                votes[first : first + len(sizes)] = model.floats("votes", len(sizes)).clip(0, 1e100)
+            levels = slot_levels(model.features)
+            if not nodes.load(stored, sizes, levels, self.choices, self._is_boosted, tree, roots[first:]):
                 raise damaged("its nodes do not form trees")
-        is_sharing = typing.cast(type[TreeTrainer], models[0].trainer).is_multiway
-        self._room = int(max(sizes.max() for _, sizes in read)) if is_sharing else 0
+        mode = routes.CAREFUL * any(feature.kind == "category" for feature in models[0].features)
+        mode |= routes.SHARING * typing.cast(type[TreeTrainer], models[0].trainer).is_multiway
+        self._forest = routes.Forest(tree, roots, votes, firsts, mode)
 
     def __call__(self, rows: Rows) -> Scores:
         totals = np.zeros((len(rows.values), max(self.choices, 1)))
-        routes.vote(self._tree, self._roots, self._firsts, rows.values, rows.cuts, rows.owners, self._room, totals)
-        routes.conclude(totals, rows.cuts, rows.owners, self._trees, self._is_boosted)
+        routes.vote(self._forest, rows.values, rows.cuts, rows.owners, totals)
+        routes.conclude(totals, rows.cuts, rows.owners, self._forest.firsts, self._is_boosted)
         return {"shares": totals} if self.choices else {"code": np.zeros(len(totals), np.int32), "value": totals[:, 0]}
