@@ -14,10 +14,13 @@ from dbmine.engine import mapping, registry
 from dbmine.models.declare import Classifier, Imputes, Trainer
 from dbmine.spec import CATALOGUE
 
-TRAINERS = sorted(name for name, function in CATALOGUE.items() if issubclass(function, Trainer))
+# cart_survival differs from cart_regression only in what it predicts, and needs other columns.
+TRAINERS = sorted(name for name, kind in CATALOGUE.items() if issubclass(kind, Trainer) and name != "cart_survival")
 every = pytest.mark.parametrize("trainer", TRAINERS)
 classifiers = pytest.mark.parametrize("trainer", [n for n in TRAINERS if issubclass(CATALOGUE[n], Classifier)])
 imputing = pytest.mark.parametrize("trainer", [n for n in TRAINERS if issubclass(CATALOGUE[n], Imputes)])
+# A forest's draws follow the rows' hashes, which other columns and weights change.
+STEADY = [name for name in TRAINERS if "forest" not in name]
 PEOPLE = """SELECT (range % 2)::INTEGER AS label, (label * 9 + hash(range) % 1000 / 250)::DOUBLE AS x,
     (label * 5 + hash(-range) % 7)::BIGINT AS n,
     ['red', 'green', 'blue'][(hash(range * 3) % 2)::INT + label + 1] AS colour
@@ -30,8 +33,9 @@ def people(con):
 
 
 def call(trainer, source="data", options=""):
-    own = "'label'" if "target" in parameters(trainer) else "k := 2"
-    return f"{trainer}({', '.join(filter(None, [source, own, options]))})"
+    task = CATALOGUE[trainer].task
+    own = "'label'" if task in ("classification", "regression") else "k := 2" * (task == "clustering")
+    return f"{trainer}({', '.join(filter(None, [source, own, 'trees := 5' * ('forest' in trainer), options]))})"
 
 
 def parameters(trainer):
@@ -291,7 +295,7 @@ class TestTargets:
         assert facts(con)["skipped"] == "2 with no target"
         assert [row[:2] for row in scored(con)] == [pytest.approx(row[:2]) for row in expected]
 
-    @classifiers
+    @pytest.mark.parametrize("trainer", [name for name in STEADY if issubclass(CATALOGUE[name], Classifier)])
     def test_class_weights_are_row_weights(self, con, trainer):
         con.execute("CREATE TABLE rare AS SELECT label, x % 5 AS x FROM data WHERE label = 0 OR rowid < 60")
         for argument, weight in [
@@ -336,12 +340,12 @@ def test_shuffled_rows_and_other_threads_give_the_same_model(con, trainer):
     con.execute(f"""CREATE TABLE large AS SELECT label, hash(n, x) % 3 AS a, round(x) % 4 AS b, nullif(colour,
         'red') AS c,
         if(n < 2, NULL, x % 1) AS d, 1 + n % 2 AS w FROM ({PEOPLE.format(150_000)})""")
-    models = []
+    models, options = [], "weight := 'w'" + ", max_depth := 9" * ("max_depth" in parameters(trainer))
     for threads in [1, 2, 5]:
         con.execute(
             f"CREATE OR REPLACE TABLE mixed AS FROM large ORDER BY hash(rowid, {threads}); SET threads = {threads}"
         )
-        models.append(value(con, f"FROM {call(trainer, 'mixed', 'weight := ' + repr('w'))}"))
+        models.append(value(con, f"FROM {call(trainer, 'mixed', options)}"))
     assert close(models[1:], models[:1] * 2)
 
 
@@ -363,7 +367,7 @@ def test_arrow_settings_do_not_matter(con, trainer, setting):
 class TestGroups:
     GROUPED = "*, nullif(rowid // 2 % 4, 3) AS g"
 
-    @every
+    @pytest.mark.parametrize("trainer", STEADY)
     def test_each_row_gets_its_own_groups_model_in_order(self, con, trainer):
         con.execute("""CREATE TABLE wide AS SELECT nullif(range // 2 % 5, 3) AS g,
             (range % 7 < 2)::INT + 2 * (range % 3 = 0 AND range % 7 > 1 AND g IS NOT DISTINCT FROM 1)::INT AS label,

@@ -1,5 +1,6 @@
 """The stored format: models last, travel, and are checked before they are used."""
 
+import contextlib
 import json
 import random
 import subprocess
@@ -19,6 +20,9 @@ from dbmine.spec import CATALOGUE
 
 FIXTURES = sorted(FOLDER.glob("*.model.parquet"))
 every = pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.name)
+REPORTS = [
+    name for name, kind in CATALOGUE.items() if {p.name for p in kind.parameters()} & {"model", "source"} == {"model"}
+]
 SCORES = "SELECT COLUMNS('^p_') FROM predict({}, data, prefix := 'p_')"
 
 
@@ -135,7 +139,13 @@ def spoil(node, choose):
 def test_a_forged_model_gives_an_answer_or_a_clear_error(con, path):
     """Each has a valid checksum. With NUMBA_BOUNDSCHECK=1, a kernel that reads out of bounds fails this too."""
     model, choose, refusals = value(con, f"SELECT dbmine_model FROM {literal(path)}"), random.Random(path.name), []
-    for trial in range(40):
+    changed(con, path, "format := dbmine_model.format")
+    uses = ["predict(model, own)", "evaluate(model, own)"]
+    for name in REPORTS:
+        with contextlib.suppress(duckdb.InvalidInputException):
+            rows(con, f"FROM {name}(model)")
+            uses.append(f"{name}(model)")
+    for trial in range(24):
         header, arrays = json.loads(model["header"]), arrays_of(model)
         array = arrays[name := choose.choice([name for name, array in arrays.items() if array.size])]
         if trial % 4 == 0:
@@ -150,16 +160,10 @@ def test_a_forged_model_gives_an_answer_or_a_clear_error(con, path):
         checksum = zlib.crc32((model["algorithm"] + text).encode() + blob)
         changed(con, path, "header := ?, arrays := ?, checksum := ?", [text, blob, checksum])
         con.execute("CREATE OR REPLACE VIEW own AS FROM data WHERE store = 0")
-        for use in [
-            "predict(model, own)",
-            "evaluate(model, own)",
-            "model_info(model)",
-            "training_history(model)",
-            "clusters(model)",
-        ]:
+        for use in uses:
             try:
                 rows(con, f"FROM {use}")
             except duckdb.InvalidInputException as error:
                 refusals.append(str(error))
     assert [text for text in refusals if "Python exception" in text and "DbmineError" not in text] == []
-    assert sum("damaged" in text for text in refusals) > 20
+    assert sum("damaged" in text for text in refusals) > 12

@@ -376,3 +376,14 @@ def test_carts_rules_cover_rows_with_nulls_too(con):
     train(con, "cart(data, 'y', prune := 'none')")
     for condition, count in rows(con, "SELECT condition, count FROM tree_rules(model)"):
         assert value(con, f"SELECT count(*) FROM data WHERE {condition}") == count
+
+
+def test_raising_branches_ends_in_a_deep_tree_with_missing_values(con):
+    """Each raised branch is pruned again. Without a budget, this does not end in minutes."""
+    con.execute("""CREATE TABLE data AS SELECT label, hash(n, x) % 3 AS a, round(x) % 4 AS b, 1 + n % 2 AS w,
+            ['', 'green', 'blue'][(hash(range * 3) % 2)::INT + label + 1] AS c, if(n < 2, NULL, x % 1) AS d
+        FROM (SELECT range, (range % 2)::INT AS label, label * 9 + hash(range) % 1000 / 250 AS x,
+            (label * 5 + hash(-range) % 7)::BIGINT AS n FROM range(80000));
+        CREATE TABLE model AS FROM c45(data, 'label', weight := 'w')""")
+    assert value(con, "SELECT max(depth) FROM tree_nodes(model)") > 100
+    assert metrics(con, "data")["accuracy"] > 0.9

@@ -26,6 +26,7 @@ from dbmine.kernels.routes import share_out
 
 _SLACK = 0.1
 """The simpler tree wins unless it is estimated to make this many more errors."""
+_SENDING_COST = 16
 
 
 @helper
@@ -48,16 +49,20 @@ def prune(
     values: Floats,
     targets: Int32s,
     class_count: int,
-    limits: tuple[float, float, float],
+    limits: tuple[float, float, float, float],
     queue: Int32s,
     estimates: Floats,
     waiting: int,
+    budget: Floats,
     stop: Int64s,
 ) -> int:
-    """Replace each subtree, from the bottom up, by a leaf or by its largest branch, if that is estimated to do no worse.
+    """Replace each subtree, from the bottom up, by a leaf or its largest branch, if that is estimated to do no worse.
 
-    `limits` are the confidence, its normal deviate, and the least piece of a row. Start with -1 waiting. Returns how
-    many nodes wait in the queue, which is more than 0 if the tree needs room.
+    A raised branch is pruned again, which in a very deep tree would repeat without bound. So none is raised once about
+    `budget` pieces of rows have been handled.
+
+    `limits` are the confidence, its normal deviate, the least piece of a row, and the mean one. Start with -1 waiting.
+    Returns how many nodes wait in the queue, which is more than 0 if the tree needs room.
     """
     scratch, shares = np.full((4, len(queue)), -1, np.int32), np.empty(len(queue))
     masses, classes = np.zeros(class_count), np.empty(class_count, np.int32)
@@ -65,7 +70,7 @@ def prune(
         waiting = list_subtree(tree, 0, queue)
     while waiting and not stop[0]:
         node = wide(queue[waiting - 1])
-        again = _prune(tree, node, values, targets, limits, estimates, scratch, shares, masses, classes)
+        again = _prune(tree, node, values, targets, limits, budget, estimates, scratch, shares, masses, classes)
         if again < 0:
             break
         waiting += (list_subtree(tree, node, queue[waiting - 1 :]) if again else 0) - 1
@@ -78,7 +83,8 @@ def _prune(
     node: int,
     values: Floats,
     targets: Int32s,
-    limits: tuple[float, float, float],
+    limits: tuple[float, float, float, float],
+    budget: Floats,
     estimates: Floats,
     scratch: Int32s,
     shares: Floats,
@@ -96,10 +102,10 @@ def _prune(
     for child in range(largest, largest + tree.spans[node, BRANCHES]):
         as_tree += estimates[child]
         largest = child if tree.figures[child, WEIGHT] >= tree.figures[largest, WEIGHT] else largest
-    if tree.spans[largest, BRANCHES]:
+    if budget[0] > 0 and tree.spans[largest, BRANCHES]:
         if not _send_others(tree, node, largest, values, limits[2], scratch, shares):
             return -1
-        as_branch = 0.0
+        as_branch, budget[0] = 0.0, budget[0] - 2 * weight / limits[3] - _SENDING_COST * (tree.used[ITEMS] - used)
         for leaf in listed[: list_subtree(tree, largest, listed)]:
             if heads[leaf] >= 0:
                 count = tally(tree, wide(tree.spans[leaf, FIRST]), targets, masses, classes, 0)

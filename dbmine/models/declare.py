@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 ROWS = "rows"
 """The input that holds the training rows."""
 Nulls = Literal["impute", "skip", "error"]
-Task = Literal["classification", "regression", "survival", "clustering"]
+Task = Literal["classification", "regression", "survival", "clustering", "anomaly", "projection"]
 Target = Annotated[str, Param("The column to predict.")]
 Seed = Annotated[int, Param("Another seed gives other random draws.", ge=0, le=2**63 - 1)]
 Standardize = Annotated[bool, Param("Scale each number to unit variance first, so that none swamps the others.")]
@@ -49,6 +49,8 @@ class Roles(NamedTuple):
     """The columns of numbers to predict, by their parameters, which also name their fields."""
     weight: Column | None
     groups: Sequence[Column]
+    truth: Column | None = None
+    """A detector's target, which training does not read."""
 
 
 class ReadsFeatures(Miner, shared=True):
@@ -74,7 +76,8 @@ class ReadsFeatures(Miner, shared=True):
         if weight is not None and not weight.is_number:
             raise DbmineError(f"weight: column {literal(weight.name)} is {weight.type}, and not a number. Cast it")
         choice = Choice(self.features, self.exclude, self.categorical, getattr(self, "text", None))
-        return Roles(choose_features(source, choice, claimed), named.get("target"), outcomes, weight, groups)
+        truth = named.pop("target", None) if self.task == "anomaly" else None
+        return Roles(choose_features(source, choice, claimed), named.get("target"), outcomes, weight, groups, truth)
 
     def rows_input(self, source: Source, roles: Roles, classes: Domain | None) -> Input:
         """Every row's features, target and weight."""
@@ -126,13 +129,12 @@ class Trainer(Learner):
         if classes is not None:
             output["classes"] = ListOf(classes)
             inputs |= {name: Given(classes, texts) for name, texts in self.given_labels().items() if texts}
+        marked = roles.outcomes | ({"target": roles.truth} if roles.truth is not None else {})
         fragments = {
             "algorithm": literal(self.name),
             "format": literal(FORMAT),
             "column": MODEL_COLUMN,
-            "signature": signature_sql(
-                self.task, self.outputs, roles.features, roles.target, roles.outcomes, roles.groups
-            ),
+            "signature": signature_sql(self.task, self.outputs, roles.features, roles.target, marked, roles.groups),
         }
         return Plan(inputs, output, "models/model", fragments)
 
@@ -189,3 +191,12 @@ class Regressor(Trainer, shared=True):
     outputs: ClassVar[Sequence[str]] = ("prediction",)
 
     target: Target
+
+
+class Detector(Trainer, shared=True):
+    task = "anomaly"
+    outputs: ClassVar[Sequence[str]] = ("prediction", "score")
+
+    target: Annotated[
+        str | None, Param("A column with true or 1 for each known anomaly. It is no feature: only `evaluate` reads it.")
+    ] = None

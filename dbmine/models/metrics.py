@@ -43,6 +43,13 @@ def classification(
     }
 
 
+def detection(actual: NDArray[Any], flagged: NDArray[Any], scores: Floats) -> dict[str, float]:
+    """Anomalies are 1. Their scores are no probabilities, so they have no log loss."""
+    found = classification(actual, flagged, np.column_stack([-scores, scores]), 1)
+    del found["log_loss"]
+    return found
+
+
 def regression(actual: Floats, predicted: Floats) -> dict[str, float]:
     errors, deviations = predicted - actual, actual - actual[0]
     square, variance = np.square(errors).mean(), deviations.var()

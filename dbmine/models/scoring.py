@@ -17,13 +17,14 @@ from dbmine.kernels import shares, table
 from dbmine.kernels.jit import Floats, Int32s, Int64s
 from dbmine.models import features as rules
 from dbmine.models.columns import LARGEST, NUMBERS_FIELD, FeatureColumn, field_name
+from dbmine.models.equations import Equations
 from dbmine.models.features import Feature
 from dbmine.models.signature import Signature
 from dbmine.models.stored import StoredModel, no_models
 
 Scores = dict[str, NDArray[Any]]
-"""Arrays by row. `code` is the class or cluster, or -1 for no prediction; `value` the probability, distance or number;
-and `shares` the probabilities. A scorer may add what its metrics need."""
+"""Arrays by row. `code` is the class or cluster, 1 for an anomaly, or -1 for no prediction; `value` the probability,
+distance, score or number; and `shares` the probabilities, components or std. A scorer may add what its metrics need."""
 
 DEFAULT_THRESHOLD = 0.5
 _ONLY_OWNER = np.zeros(1, np.int64)
@@ -56,6 +57,10 @@ class Scorer(abc.ABC):
     def metrics(self, model: int, scores: Scores) -> dict[str, float]:
         """What `evaluate` reports, if there is no target."""
         return {}
+
+    def linear(self, model: int) -> Equations | None:
+        """What `coefficients` reports, if the model is linear."""
+        return None
 
 
 class Panel:

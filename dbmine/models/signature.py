@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dbmine.engine.source import INTEGER_BITS, Column, Source
 from dbmine.engine.sqltext import identifier, literal
 from dbmine.errors import DbmineError
-from dbmine.models.columns import FeatureColumn, Kind, cast_sql, comparable
+from dbmine.models.columns import OUTCOMES, FeatureColumn, Kind, cast_sql, comparable
 
 FORMAT = 1
 MODEL_COLUMN = "dbmine_model"
@@ -82,6 +82,12 @@ class Signature:
     def outcome(self, role: str, target: str | None) -> str:
         """The column to compare with: the caller's target, or the one that had this role in training."""
         return target if target and role != "event" else next(iter(self.marked(role)), role)
+
+    def outcome_roles(self, target: str | None) -> Sequence[str]:
+        """The roles of the numbers that predictions are compared with."""
+        if self.task == "anomaly":
+            return ["target"] * bool(target or self.marked("target"))
+        return OUTCOMES.get(self.task, ())
 
     @property
     def task(self) -> str:

@@ -22,6 +22,7 @@ from dbmine.models.stored import Fit
 from dbmine.models.training import for_each_dataset
 
 _MOST_PIECES = 4e6
+_RAISING_BUDGET = 1e8
 _USELESS = 0.49
 _CHUNK = 1 << 14
 
@@ -72,10 +73,12 @@ def _blank_ids(table: Table) -> None:
 
 def _prune(grower: Grower, confidence: float, threads: Threads) -> None:
     table, rules, size, waiting = grower.table, grower.rules, grower.tree.used[nodes.NODES], -1
-    limits = confidence, -statistics.NormalDist().inv_cdf(confidence), rules.least_piece
+    pieces, weight = int(grower.tree.used[nodes.ITEMS]), float(grower.tree.figures[0, nodes.WEIGHT])
+    limits = confidence, -statistics.NormalDist().inv_cdf(confidence), rules.least_piece, weight / pieces
     queue, estimates = np.empty(size, np.int32), np.empty(size)
+    budget = np.array([max(_RAISING_BUDGET, 500.0 * len(table.values))])
     while waiting := pessimism.prune(
-        grower.tree, table.values, table.targets, rules.classes, limits, queue, estimates, waiting, threads.stop
+        grower.tree, table.values, table.targets, rules.classes, limits, queue, estimates, waiting, budget, threads.stop
     ):
         threads.check()
         grower.tree = nodes.enlarged(grower.tree)

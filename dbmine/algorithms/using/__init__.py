@@ -12,7 +12,7 @@ from dbmine.engine.ids import Domain
 from dbmine.engine.plan import Pages, Plan, RowMap, RowPlan
 from dbmine.engine.source import Column, Source
 from dbmine.models.declare import Seed
-from dbmine.models.reports import Columns, Report, UsesModel
+from dbmine.models.reports import MODELS, Columns, Report, UsesModel, models_input
 from dbmine.spec import Param, RowFunction, Table, TableFunction, Text
 
 if TYPE_CHECKING:
@@ -36,10 +36,14 @@ class Predict(UsesModel, RowFunction, name="predict"):
 
     example = f"{_LOANS} FROM predict(model, loans)"
     columns: ClassVar = {
-        "prediction": "After the source's columns: the label, number, event rate or cluster. NULL if there is none.",
+        "prediction": "After the source's columns: the label, number, event rate or cluster, or true for an anomaly. "
+        "NULL if there is none.",
         "probability": "Classifiers and mixtures: that of the positive class of two, or else of the prediction.",
         "probabilities": "Classifiers and mixtures: a MAP with that of each class or cluster.",
         "distance": "k-means: how far the row is from its centre, after any standardising.",
+        "score": "Anomaly detectors: higher for a stranger row.",
+        "std": "Bayesian regression: the standard deviation of the true number about the prediction.",
+        "components": "PCA, in place of a prediction: the row's coordinates along the components.",
     }
 
     source: Scored
@@ -94,7 +98,7 @@ class Evaluate(Assessment, name="evaluate"):
 
 
 class ConfusionMatrix(Assessment, name="confusion_matrix"):
-    """How often a classifier gives each prediction to rows of each class."""
+    """How often a classifier or detector gives each prediction to rows of each class."""
 
     example = f"{_LOANS} FROM confusion_matrix(model, loans) ORDER BY ALL"
     columns: ClassVar = {
@@ -102,21 +106,20 @@ class ConfusionMatrix(Assessment, name="confusion_matrix"):
         "prediction": "The predicted one.",
         "count": "The rows. Pairs that never occur are left out.",
     }
-    tasks = ("classification",)
+    tasks = ("classification", "anomaly")
 
     threshold: Threshold = 0.5
 
     def types(self, classes: Domain | None) -> Sequence[Domain | str]:
-        assert classes is not None
-        return classes, classes, "BIGINT"
+        return classes or "BOOLEAN", classes or "BOOLEAN", "BIGINT"
 
 
 class ThresholdCurve(Assessment, name="threshold_curve"):
-    """What a classifier of two classes gets right and wrong at each threshold, for ROC and precision-recall curves."""
+    """What a detector or a classifier of two classes gets right at each threshold, for ROC and precision curves."""
 
     example = f"{_LOANS} FROM threshold_curve(model, loans) ORDER BY threshold"
     columns: ClassVar = {
-        "threshold": "Each distinct probability. Rows with at least this are taken as positive.",
+        "threshold": "Each distinct probability or score. Rows with at least this are taken as positive.",
         "tp": "Positive rows taken as positive.",
         "fp": "Other rows taken as positive.",
         "fn": "Positive rows missed.",
@@ -124,7 +127,7 @@ class ThresholdCurve(Assessment, name="threshold_curve"):
         "precision": "tp / (tp + fp).",
         "recall": "tp / (tp + fn).",
     }
-    tasks = ("classification",)
+    tasks = ("classification", "anomaly")
 
     def types(self, classes: Domain | None) -> Sequence[Domain | str]:
         return "DOUBLE", *["BIGINT"] * 4, "DOUBLE", "DOUBLE"
@@ -136,9 +139,11 @@ class FeatureImportance(Assessment, name="feature_importance"):
     example = f"{_LOANS} FROM feature_importance(model, loans) ORDER BY importance DESC"
     columns: ClassVar = {
         "feature": "The column.",
-        "importance": "The mean fall in accuracy, R² or concordance. For clusters, the share of rows that change theirs.",
+        "importance": "The mean fall in accuracy, R², concordance or a detector's ROC area. With no target, the share "
+        "of rows whose prediction changes.",
         "std": "Its standard deviation over the repeats.",
     }
+    tasks = ("classification", "regression", "survival", "clustering", "anomaly")
     shuffles = True
 
     repeats: Annotated[int, Param("How many times to shuffle each column.", ge=1, le=1000)] = 5
@@ -151,6 +156,38 @@ class FeatureImportance(Assessment, name="feature_importance"):
         from dbmine.algorithms.using import importance
 
         return importance.run(self, work)
+
+
+class Coefficients(UsesModel, TableFunction, name="coefficients"):
+    """A linear model's equations, in the data's own units."""
+
+    example = (
+        "WITH flats(area, rent) AS (VALUES (30, 520), (45, 700), (60, 820), (80, 1110)), "
+        "model AS (FROM linear_regression(flats, 'rent')) FROM coefficients(model)"
+    )
+    columns: ClassVar = {
+        "term": "`(intercept)`, a number such as `age`, or a category's level, such as `sex=male`.",
+        "class": "The class that the equation speaks for, or PCA's component, from 1. NULL for a regression.",
+        "estimate": "The change for one unit of the term. NULL if the other terms determine this one.",
+        "std_error": "Its standard error, where one is valid.",
+        "p_value": "The chance of an estimate this far from 0 if the true one were 0, where that is valid.",
+        "versus": "The class that it speaks against, if classes are told apart in pairs.",
+    }
+    tasks = ("classification", "regression", "anomaly", "projection")
+
+    def group_columns(self, sources: Mapping[str, Source]) -> Sequence[Column]:
+        return self.signature(sources).groups
+
+    def plan(self, sources: Mapping[str, Source]) -> Plan:
+        signature = self.signature(sources)
+        classes = Domain(signature.labels[0]) if signature.task == "classification" else None
+        types: list[Domain | str] = ["VARCHAR", classes or "BIGINT", *["DOUBLE"] * 3, classes or "BIGINT"]
+        return Plan({MODELS: models_input(signature, classes=classes)}, dict(zip(self.columns, types, strict=True)))
+
+    def run(self, work: Work) -> Pages:
+        from dbmine.algorithms.using import coefficients
+
+        return coefficients.run(work)
 
 
 class ModelInfo(Report, name="model_info"):

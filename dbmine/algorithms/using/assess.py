@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from dbmine.algorithms.using import Assessment, ConfusionMatrix, ThresholdCurve
+from dbmine.algorithms.using import Assessment, ConfusionMatrix, Evaluate, ThresholdCurve
+from dbmine.algorithms.using.query import not_flags
 from dbmine.engine.plan import GROUP, Pages
 from dbmine.engine.work import Blocks, Work, joined
 from dbmine.errors import DbmineError
 from dbmine.kernels.jit import Int32s, Int64s
 from dbmine.models import metrics
-from dbmine.models.columns import OUTCOMES, feature_fields
+from dbmine.models.columns import feature_fields
 from dbmine.models.declare import ROWS
 from dbmine.models.features import check_outcomes
 from dbmine.models.reports import Columns, report_pages
@@ -38,12 +39,14 @@ class Trial:
             more = f" and {len(lacking) - 1} more" * (len(lacking) > 1)
             work.warn(f"left out the rows that have no model, in the group {work.spell_group(lacking[0])}{more}")
         self.ends = list(itertools.accumulate(map(len, next(iter(self.fields.values()))), initial=0))
-        self.truths = {
-            role: joined(work.take(ROWS, role), np.float64) for role in OUTCOMES.get(self.signature.task, ())
-        }
+        roles = self.signature.outcome_roles(function.target)
+        self.truths = {role: joined(work.take(ROWS, role), np.float64) for role in roles}
         for role, values in self.truths.items():
-            if len(known := values[~np.isnan(values)]):
-                check_outcomes(role, self.signature.outcome(role, function.target), known)
+            name, known = self.signature.outcome(role, function.target), values[~np.isnan(values)]
+            if self.signature.task == "anomaly" and not np.isin(known, (0, 1)).all():
+                raise not_flags(name)
+            if len(known):
+                check_outcomes(role, name, known)
         if self.labels:
             self.truths["target"] = joined(work.take(ROWS, "target"), np.int32)
 
@@ -76,7 +79,10 @@ class Trial:
 
 def run(function: Assessment, work: Work) -> Pages:
     trial, reports = Trial(function, work), {}
-    if isinstance(function, ThresholdCurve) and any(model.positive is None for model in trial.models.values()):
+    task, is_binary = trial.signature.task, all(model.positive is not None for model in trial.models.values())
+    if task == "anomaly" and not trial.truths and not isinstance(function, Evaluate):
+        raise DbmineError("target is required: name the column with true or 1 for each known anomaly")
+    if isinstance(function, ThresholdCurve) and task != "anomaly" and not is_binary:
         raise DbmineError("model: it has more than two classes. Train one on a target such as label = 'a'")
 
     def take(block: int) -> dict[str, Any]:
@@ -90,6 +96,8 @@ def run(function: Assessment, work: Work) -> Pages:
         some = scores if len(rows) == trial.ends[-1] else {name: array[rows] for name, array in scores.items()}
         if trial.labels:
             reports[group] = _classified(function, trial.models[group], trial.labels[group], some)
+        elif task == "anomaly":
+            reports[group] = _detected(function, some)
         elif trial.truths:
             reports[group] = _listed(outcome_metrics(some))
         else:
@@ -117,6 +125,19 @@ def _classified(function: Assessment, model: StoredModel, labels: Int32s, scores
     if isinstance(function, ThresholdCurve):
         return metrics.threshold_table(actual == positive, scores["value"])
     return _listed(metrics.classification(actual, scores["code"], scores["shares"][:, : len(labels)], positive))
+
+
+def _detected(function: Assessment, scores: Scores) -> Columns:
+    found = {"anomaly_rate": float(scores["code"].mean())}
+    if "target" not in scores:
+        return _listed(found)
+    actual = scores["target"].astype(np.int64)
+    if isinstance(function, ConfusionMatrix):
+        pairs, counts = np.unique(actual * 2 + scores["code"], return_counts=True)
+        return pairs >= 2, pairs % 2 == 1, counts
+    if isinstance(function, ThresholdCurve):
+        return metrics.threshold_table(actual == 1, scores["value"])
+    return _listed(metrics.detection(actual, scores["code"], scores["value"]) | found)
 
 
 def _listed(found: dict[str, float]) -> Columns:

@@ -15,6 +15,7 @@ from dbmine.engine.work import Work, joined
 from dbmine.kernels.jit import Int64s
 from dbmine.models.columns import NUMBERS_FIELD, field_name
 from dbmine.models.declare import ROWS
+from dbmine.models.metrics import detection
 from dbmine.models.reports import Columns, report_pages
 from dbmine.models.scoring import Scores
 
@@ -37,6 +38,10 @@ def run(function: FeatureImportance, work: Work) -> Pages:
             return float(np.mean(trial.labels[group][scores["code"][rows]] == scores["target"][rows]))
         if not trial.truths:
             return float(np.mean(scores["code"][rows] == plain["code"][rows]))
+        if trial.signature.task == "anomaly":
+            return detection(scores["target"][rows].astype(np.int64), scores["code"][rows], scores["value"][rows])[
+                "roc_auc"
+            ]
         return list(outcome_metrics({name: scores[name][rows] for name in ("value", *trial.truths)}).values())[-1]
 
     numbers = [position for position, column in enumerate(trial.columns) if column.kind == "number"]

@@ -66,15 +66,26 @@ def _outputs(signature: Signature) -> dict[str, str]:
     else:
         choices = "(SELECT labels FROM __dbmine_models)"
     unlabelled = f"{_SCORED}.value" if signature.task in OUTCOMES else f"{_SCORED}.code"
+    unlabelled += " = 1" * (signature.task == "anomaly")
     known = {
         "prediction": f"(SELECT labels FROM __dbmine_models)[{_SCORED}.code + 1]" if is_labelled else unlabelled,
         "probability": f"{_SCORED}.value",
         "probabilities": f"map({choices}, {shares})",
         "distance": f"{_SCORED}.value",
+        "score": f"{_SCORED}.value",
+        "std": f"{shares}[1]",
+        "components": shares,
     }
     if not signature.marked("outputs") or not known.keys() >= set(signature.marked("outputs")):
         raise DbmineError("model: it gives columns that this dbmine does not know. Upgrade dbmine")
     return {name: known[name] for name in signature.marked("outputs")}
+
+
+def not_flags(name: str) -> DbmineError:
+    return DbmineError(
+        f"target: column {literal(name)} must hold true or 1 for an anomaly, and false or 0 for any other row. "
+        "Make one with a comparison, such as label = 'fraud'"
+    )
 
 
 def assessment_inputs(
@@ -90,8 +101,11 @@ def assessment_inputs(
         classes = Domain(common := comparable("target", stored, given))
         fields["target"] = cast_sql(label_sql(given), given, common), classes
         labels += f"::{common.type}[]" * (stored.type != common.type)
-    for role in OUTCOMES.get(signature.task, ()):
-        fields[role] = outcome_sql(role, source.column(role, signature.outcome(role, target))), "DOUBLE"
+    for role in signature.outcome_roles(target):
+        given = source.column(role, signature.outcome(role, target))
+        if signature.task == "anomaly" and not given.is_number and given.type != "BOOLEAN":
+            raise not_flags(given.name)
+        fields[role] = outcome_sql(role, given), "DOUBLE"
     if is_hashed:
         fields[HASH] = f"(hash({', '.join(['0', *(sql for sql, _ in fields.values())])}) >> 1)", "BIGINT"
     # The source goes first, since ids are compared as the first input has them.
