@@ -93,7 +93,7 @@ def _generated(rows, width, classes):
     return name, (signal(rows, width, classes), signal(HELD_OUT, width, classes, first=rows))
 
 
-def _public(name, target):
+def public(name, target):
     file = f"read_parquet('{{data}}/tables/{name}.parquet', file_row_number = true)"
     rows = f"SELECT * EXCLUDE ({target}, file_row_number), {target} AS y FROM {file} WHERE file_row_number % 4"
     return name.removesuffix("_train"), (f"{rows} > 0", f"{rows} = 0".replace("{data}", str(PUBLIC_DATA)))
@@ -154,9 +154,9 @@ def races():
     name, data = _generated(300_000, 14, 2)
     yield _race("cart", f"{name}, defaults", data, "", {"scikit-learn, not pruned": tree}, 5)
     entropy = {"scikit-learn, by entropy": functools.partial(tree, criterion="entropy", min_samples_leaf=2)}
-    for name, data in [_generated(300_000, 14, 2), _public("adult_train", "income"), _public("letter", "letter")]:
+    for name, data in [_generated(300_000, 14, 2), public("adult_train", "income"), public("letter", "letter")]:
         yield _race("c45", name, data, "", entropy, 5)
-    for name, data in [_generated(80_000, 14, 2), _public("adult_train", "income"), _public("spambase", "label")]:
+    for name, data in [_generated(80_000, 14, 2), public("adult_train", "income"), public("spambase", "label")]:
         yield _race(
             "adaboost", f"{name}, 50 stumps", data, "", {"scikit-learn": sklearn.ensemble.AdaBoostClassifier}, 10
         )
@@ -164,9 +164,9 @@ def races():
         (_generated(150_000, 14, 2), 2, 14, 40),
         (_generated(40_000, 100, 10), 10, 100, 40),
         (_generated(100_000, 10, 0), 0, 10, 40),
-        (_public("adult_train", "income"), 2, 14, 100),
-        (_public("letter", "letter"), 26, 16, 100),
-        (_public("california_housing", "median_house_value"), 0, 9, 100),
+        (public("adult_train", "income"), 2, 14, 100),
+        (public("letter", "letter"), 26, 16, 100),
+        (public("california_housing", "median_house_value"), 0, 9, 100),
     ]:
         job = "random_forest" if classes else "random_forest_regression"
         yield _race(job, f"{name}, {trees} trees", data, f", trees := {trees}", _forests(classes, width, trees))

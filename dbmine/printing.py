@@ -5,7 +5,7 @@ import re
 import shutil
 import sys
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import duckdb
 from duckdb import DuckDBPyRelation
@@ -67,7 +67,7 @@ def print_table(relation: DuckDBPyRelation, max_rows: int | None) -> None:
     for batch in relation.project(f"[{cells}]").to_arrow_reader(_BATCH_ROWS):
         rows += batch.column(0).slice(0, max(min(max_rows - total, len(batch)), 0)).to_pylist()
         total += len(batch)
-    rows = [row if "".join(row).isprintable() else [_CONTROL.sub(_escape, cell) for cell in row] for row in rows]
+    rows = [_escaped(rows[0]), *(line for row in rows[1:] for line in _lines(row))]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     if on_terminal:
         widths = _fitting(widths, shutil.get_terminal_size().columns)
@@ -81,6 +81,17 @@ def print_table(relation: DuckDBPyRelation, max_rows: int | None) -> None:
     if len(widths) < len(types):
         notes.append(f"no room for {', '.join(rows[0][len(widths) :])}")
     print(f"({'; '.join(notes)})\n")
+
+
+def _lines(row: list[str]) -> list[list[str]]:
+    """Text of several lines, such as a tree, goes on below its row."""
+    if "".join(row).isprintable():
+        return [row]
+    return list(map(_escaped, itertools.zip_longest(*(cell.split("\n") for cell in row), fillvalue="")))
+
+
+def _escaped(cells: Iterable[str]) -> list[str]:
+    return [_CONTROL.sub(_escape, cell) for cell in cells]
 
 
 def _positions(relation: DuckDBPyRelation) -> list[str]:

@@ -8,7 +8,8 @@ from dbmine.models.signature import FORMAT
 
 FOLDER = Path(__file__).with_name("fixtures")
 ROWS = """SELECT range % 2 AS store, ['a', 'b', 'c'][range % 3 + 1] AS label, range % 3 = 0 AS flag,
-    nullif(1 + range % 3 * 2 + hash(range) % 50 / 10, 3.5) AS x, [hash(range * 3) % 7, hash(range * 5) % 9]::DOUBLE[] AS v,
+    nullif(1 + range % 3 * 2 + hash(range) % 50 / 10, 3.5) AS x, [hash(range * 3) % 7,
+    hash(range * 5) % 9]::DOUBLE[] AS v,
     DATE '2020-01-01' + (hash(-range) % 99)::INTEGER AS day, nullif('c' || hash(range * 7) % (3 + range % 3),
     'c1') AS colour,
     'Some word' || hash(range * 11) % (2 + range % 3) || ' 東京都' AS text FROM range(90)"""

@@ -26,8 +26,8 @@ def shell(capsys, monkeypatch):
 
 
 def test_a_table_shows_every_column_and_row_when_piped(shell):
-    assert shell("-c", "SELECT 'x' || chr(10) AS a, 1 / 3 AS share, 1234567.25::DOUBLE AS big, NULL AS a") == (
-        "a       share        big  a\n---  --------  ---------  ----\nx\\n  0.333333  1234567.2  NULL\n(1 row)\n\n"
+    assert shell("-c", "SELECT e'x\\t\\ny' AS a, 1 / 3 AS share, 1234567.25::DOUBLE AS big, NULL AS a") == (
+        "a       share        big  a\n---  --------  ---------  ----\nx\\t  0.333333  1234567.2  NULL\ny\n(1 row)\n\n"
     )
     assert len(shell("-c", "FROM range(20000)").splitlines()) == 20_004
     assert shell("-c", "FROM range(20000)", "--max-rows", 2).splitlines()[2:5] == [

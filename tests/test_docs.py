@@ -50,6 +50,7 @@ def test_python_in_the_docs_runs(tmp_path, page, name, size):
 EXAMPLES = {
     "baskets.sql": r"\[bread, \w+\] +\[(jam|butter)\]",
     "pagerank.sql": r"---\nHome +0\.2",
+    "trees.sql": r"(?s)\n\|   home = owns: true.*---\nincome +0\.2",
     "segments.sql": r"(?s)\n *3 [ .\d]+true.*roc_auc +0\.8",
 }
 

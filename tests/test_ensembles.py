@@ -14,7 +14,8 @@ PUBLIC = {"adult_train": "income", "letter": "letter", "spambase": "label", "cal
 
 def split(con, public, name):
     """Makes the tables `early` and `late`, and returns their features and targets for a peer."""
-    con.execute(f"""CREATE TABLE data AS FROM {public(f"tables/{name}")}; CREATE TABLE late AS FROM data WHERE hash(rowid) % 2 = 0;
+    con.execute(f"""CREATE TABLE data AS FROM {public(f"tables/{name}")}; CREATE TABLE late AS FROM data
+        WHERE hash(rowid) % 2 = 0;
         CREATE TABLE early AS FROM data WHERE hash(rowid) % 2 = 1""")
     frame = con.sql("FROM early UNION ALL FROM late").df()
     target, count = frame.pop(PUBLIC[name]).to_numpy(), value(con, "SELECT count(*) FROM early")
@@ -77,14 +78,15 @@ class TestForests:
 
     def test_out_of_bag_rows_are_unseen(self, con):
         con.execute(
-            "CREATE TABLE data AS SELECT hash(range) % 200 AS a, hash(-range) % 200 AS b, range % 2 AS y FROM range(2000)"
+            "CREATE TABLE data AS SELECT hash(n) % 200 AS a, hash(-n) % 200 AS b, n % 2 AS y FROM range(2000) t(n)"
         )
         train(con, "random_forest(data, 'y')")
         assert metrics(con, "data")["accuracy"] > 0.95
         assert float(facts(con)["oob_score"]) == pytest.approx(0.5, abs=0.04)
 
     def test_the_prediction_is_the_mean_of_the_trees_rules(self, con):
-        con.execute("""CREATE TABLE data AS SELECT nullif(hash(range) % 900, 0) AS x, nullif('c' || hash(-range) % 7, 'c0') AS c,
+        con.execute("""CREATE TABLE data AS SELECT nullif(hash(range) % 900, 0) AS x, nullif('c' || hash(-range) % 7,
+            'c0') AS c,
             hash(c) % 5 + range % 3 AS y FROM range(700)""")
         train(con, "random_forest_regression(data, 'y', trees := 3, max_depth := 3, min_leaf := 9)")
         rules = rows(con, "SELECT condition, prediction, count FROM tree_rules(model)")
@@ -122,7 +124,8 @@ class TestImportance:
         "call", ["naive_bayes(data, 'y', text := 'said'", "kmeans(data, k := 2, exclude := ['y', 'said']"]
     )
     def test_any_model_and_each_original_column_in_any_order_of_rows(self, con, call):
-        con.execute("""CREATE TABLE data AS SELECT range % 2 AS y, range // 2 % 2 AS g, [y * 4 + hash(range) % 3, y] AS v,
+        con.execute("""CREATE TABLE data AS SELECT range % 2 AS y, range // 2 % 2 AS g, [y * 4 + hash(range) % 3,
+            y] AS v,
             'c' || hash(-range) % 3 AS c, 'w' || hash(range * 3) % 5 AS said FROM range(5000);
             CREATE TABLE mixed AS FROM data ORDER BY hash(rowid)""")
         train(con, f"{call}, group_by := 'g')")

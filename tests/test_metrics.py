@@ -94,3 +94,29 @@ def test_the_target_can_have_another_name_but_not_another_kind(con):
     ]:
         with refused(f"evaluate: .*{message}"):
             metrics(con, "other", options)
+
+
+def test_regression(con):
+    random = np.random.default_rng(0)
+    store(con, x=(x := random.random(300)), y=1e6 + x + random.random(300))
+    con.execute("CREATE TABLE model AS FROM cart_regression(data, 'y', max_depth := 2, prune := 'none')")
+    actual, predicted = zip(*rows(con, "SELECT y, prediction FROM predict(model, data)"), strict=True)
+    expected = [f(actual, predicted) for f in (peer.root_mean_squared_error, peer.mean_absolute_error, peer.r2_score)]
+    assert metrics(con, "data") == pytest.approx(dict(zip(["rmse", "mae", "r2"], expected, strict=True)))
+
+
+def test_concordance_counts_the_pairs_whose_order_is_known(con):
+    random = np.random.default_rng(1)
+    store(
+        con,
+        x=(x := random.integers(0, 4, 200)),
+        t=1 + random.integers(0, 9, 200) // (1 + x),
+        e=random.random(200) < 0.7,
+    )
+    con.execute("CREATE TABLE model AS FROM cart_survival(data, 't', 'e', prune := 'none')")
+    [(expected,)] = rows(
+        con,
+        """WITH scored AS (FROM predict(model, data)) SELECT avg((1 + sign(a.prediction - b.prediction)) / 2)
+        FROM scored a JOIN scored b ON a.e AND (a.t < b.t OR (a.t = b.t AND NOT b.e))""",
+    )
+    assert metrics(con, "data") == {"concordance": pytest.approx(expected)}

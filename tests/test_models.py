@@ -35,7 +35,9 @@ def people(con):
 def call(trainer, source="data", options=""):
     task = CATALOGUE[trainer].task
     own = "'label'" if task in ("classification", "regression") else "k := 2" * (task == "clustering")
-    return f"{trainer}({', '.join(filter(None, [source, own, 'trees := 5' * ('forest' in trainer), options]))})"
+    # Cross-validation would draw other folds once a test changes a column.
+    fixed = "trees := 5" * ("forest" in trainer) + "alpha := 0.01" * ("alpha" in parameters(trainer))
+    return f"{trainer}({', '.join(filter(None, [source, own, fixed, options]))})"
 
 
 def parameters(trainer):
@@ -53,6 +55,11 @@ def view(con, select, name="changed"):
 
 def scored(con, source="data", model="model"):
     return rows(con, f"SELECT COLUMNS('^p_') FROM predict({model}, {source}, prefix := 'p_')")
+
+
+def alike(found, expected):
+    """Equal predictions, or the same two clusters by other numbers."""
+    return close(found, expected, 1e-6) or len(set(zip(found, expected, strict=True))) == 2
 
 
 class TestFeatures:
@@ -200,7 +207,7 @@ class TestFeatures:
         expected = [row[0] for row in scored(con)]
         train(con, trainer, view(con, "*, 0.1::DOUBLE AS same, 'a' AS alike"))
         found = [row[0] for row in scored(con, "changed")]
-        assert len(set(zip(found, expected, strict=True))) == 2
+        assert alike(found, expected)
 
     @every
     def test_odd_names_and_levels(self, con, trainer):
@@ -208,7 +215,7 @@ class TestFeatures:
         expected = scored(con)
         select = """label, x AS "it's ""x"", $y)", n AS weight, colour || chr(0) || '"\\é' AS "select" """
         train(con, trainer, view(con, select))
-        assert len(set(zip((row[0] for row in scored(con, "changed")), (row[0] for row in expected), strict=True))) == 2
+        assert alike([row[0] for row in scored(con, "changed")], [row[0] for row in expected])
 
 
 class TestMissingValues:

@@ -88,8 +88,10 @@ class TestC45:
             assert value(con, "SELECT feature FROM tree_nodes(model) WHERE node = 0") == root
 
     def test_less_confidence_prunes_more_and_no_row_is_lost(self, con):
-        con.execute("""CREATE TABLE data AS SELECT nullif(hash(range) % 9, 0) AS x, nullif('c' || hash(-range) % 5, 'c0') AS c,
-            hash(range * 3) % 1000 AS z, hash(range * 7) % 14 < hash(range) % 9 + hash(-range) % 5 AS y FROM range(3000)""")
+        con.execute("""CREATE TABLE data AS SELECT nullif(hash(range) % 9, 0) AS x, nullif('c' || hash(-range) % 5,
+            'c0') AS c,
+            hash(range * 3) % 1000 AS z, hash(range * 7) % 14 < hash(range) % 9 + hash(-range) % 5 AS y
+            FROM range(3000)""")
         sizes = []
         for options in ["prune := 'none'", "prune_confidence := 0.5", "prune_confidence := 0.01"]:
             train(con, f"c45(data, 'y', {options})")
@@ -98,7 +100,8 @@ class TestC45:
         assert sizes[0] > sizes[1] > sizes[2] > 1
 
     def test_boosting_helps(self, con, public):
-        con.execute(f"""CREATE TABLE data AS FROM {public("tables/letter")}; CREATE VIEW early AS FROM data WHERE rowid < 6000;
+        con.execute(f"""CREATE TABLE data AS FROM {public("tables/letter")}; CREATE VIEW early AS FROM data
+            WHERE rowid < 6000;
             CREATE VIEW late AS FROM data WHERE rowid >= 15000""")
         scores = [
             train(con, f"c45(early, 'letter', trees := {n})") or metrics(con, "late")["accuracy"] for n in (1, 10)
@@ -356,7 +359,8 @@ COLUMNS = {
 def test_each_rule_selects_its_leafs_rows(con, trainer, kind):
     name = '"it\'s ""x"" (1)"'
     con.execute(f"""SET TimeZone = 'Asia/Tokyo'; CREATE TABLE data AS
-        SELECT {COLUMNS[kind]} AS {name}, 'l' || hash(range) % 3 AS "select", hash({name}::VARCHAR, "select" = 'l0') % 3 AS y
+        SELECT {COLUMNS[kind]} AS {name}, 'l' || hash(range) % 3 AS "select", hash({name}::VARCHAR,
+        "select" = 'l0') % 3 AS y
         FROM (SELECT range, range % 40 AS n FROM range(4000))""")
     categorical = """, categorical := ['it''s "x" (1)']""" * kind.startswith("levels")
     train(con, f"{trainer}(data, 'y', prune := 'none'{categorical})")
@@ -371,7 +375,8 @@ def test_each_rule_selects_its_leafs_rows(con, trainer, kind):
 
 
 def test_carts_rules_cover_rows_with_nulls_too(con):
-    con.execute("""CREATE TABLE data AS SELECT nullif(hash(range) % 9, 0) AS x, nullif('c' || hash(-range) % 5, 'c0') AS c,
+    con.execute("""CREATE TABLE data AS SELECT nullif(hash(range) % 9, 0) AS x, nullif('c' || hash(-range) % 5,
+        'c0') AS c,
         hash(x, c) % 3 AS y FROM range(900)""")
     train(con, "cart(data, 'y', prune := 'none')")
     for condition, count in rows(con, "SELECT condition, count FROM tree_rules(model)"):

@@ -119,7 +119,17 @@ class TextEncoder:
         self._offsets = np.zeros(1, np.int64)
         self._bytes = np.zeros(0, np.uint8)
 
+    @property
+    def hashes(self) -> Int64s:
+        """By provisional code."""
+        return self._table.keys
+
     def add(self, array: pa.Array) -> Int32s:
+        self._blocks.append(self.encode(array))
+        return self._blocks[-1]
+
+    def encode(self, array: pa.Array) -> Int32s:
+        """Provisional codes, which `finish` will not rewrite."""
         array = array.cast(pa.large_string())
         offsets = np.frombuffer(array.buffers()[1], np.int64, len(array) + 1, 8 * array.offset)
         data = np.frombuffer(array.buffers()[2], np.uint8)
@@ -134,7 +144,6 @@ class TextEncoder:
             self._bytes = _with_room(self._bytes, self._offsets[known] + offsets[-1] - offsets[0])
             kernels.keep_texts(offsets, data, codes, known, self._offsets, self._bytes)
             if not self._compare(offsets, data, codes, hashes):
-                self._blocks.append(codes)
                 return codes
 
     def _compare(self, offsets: Int64s, data: Bytes, codes: Int32s, hashes: Int64s) -> int:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from dbmine.engine.call import Call, Ranking
 from dbmine.engine.encoder import NumberEncoder, TextEncoder
 from dbmine.engine.ids import Domain
-from dbmine.engine.plan import NUMBERS, Given
+from dbmine.engine.plan import NUMBERS, Given, Input
 from dbmine.engine.threads import Threads
 from dbmine.engine.work import Blocks, Work, by_position
 
@@ -31,15 +31,24 @@ class Intake:
             domain: TextEncoder(domain, threads) if domain.carrier == "VARCHAR" else NumberEncoder(domain, threads)
             for domain in call.domains
         }
+        inputs = {name: spec for name, spec in call.inputs.items() if isinstance(spec, Input)}
+        self._folds = {name: spec.fold(threads) for name, spec in inputs.items() if spec.fold}
 
     @property
-    def is_hashing(self) -> bool:
-        return any(encoder.is_hashing for encoder in self._encoders.values())
+    def is_laborious(self) -> bool:
+        return bool(self._folds) or any(encoder.is_hashing for encoder in self._encoders.values())
 
     def add(self, name: str, vectors: Sequence[Sequence[pa.ChunkedArray]]) -> None:
         """Take one block of an input: a sequence of vectors, each with a column for every field."""
-        for (field, kind), pieces in zip(self._call.fields(name).items(), zip(*vectors, strict=True), strict=True):
-            chunks = [chunk for piece in pieces for chunk in piece.chunks]
+        fields = self._call.fields(name)
+        block = {
+            field: [chunk for piece in pieces for chunk in piece.chunks]
+            for field, pieces in zip(fields, zip(*vectors, strict=True), strict=True)
+        }
+        if name in self._folds:
+            self._folds[name].add(block)
+            return
+        for (field, kind), chunks in zip(fields.items(), block.values(), strict=True):
             # A copy, as a rule, so that DuckDB can use the vectors' memory again.
             array = chunks[0] if kind == NUMBERS and len(chunks) == 1 else pa.concat_arrays(chunks)
             self._rows[name][field].append(
@@ -64,7 +73,7 @@ class Intake:
         while self._encoders:
             domain, encoder = self._encoders.popitem()
             values[domain] = encoder.finish()
-        return Work(self._call, self._rows, values, self._threads)
+        return Work(self._call, self._rows, values, self._threads, self._folds)
 
 
 def as_block(array: pa.Array, kind: str) -> Any:

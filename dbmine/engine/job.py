@@ -118,7 +118,7 @@ class Job:
             raise DbmineError(f"the source has more than {MAX_ROWS:_} rows. Filter or sample it")
         while self._vectors:
             position, vectors = self._vectors.popitem()
-            if ahead is None or self._encoding or self._intake.is_hashing:
+            if ahead is None or self._encoding or self._intake.is_laborious:
                 self._encoding.append(self._worker.submit(self._intake.add, self._names[position], vectors))
             else:
                 # Less work than it takes to share Python's lock with another thread.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 from dbmine.engine.ids import Domain
 from dbmine.engine.source import Source
@@ -12,6 +12,8 @@ from dbmine.engine.source import Source
 if TYPE_CHECKING:
     import pyarrow as pa
     from numpy.typing import NDArray
+
+    from dbmine.engine.threads import Threads
 
 GROUP = "group"
 """The field that holds group codes, in the rows of a grouped input and in every page."""
@@ -43,6 +45,13 @@ class Input:
     """The SQL of each group key, if it is not just the column of that name."""
     width: int = 0
     """About how many numbers a row holds, if they are many."""
+    fold: Callable[[Threads], Fold] | None = None
+    """Makes what takes the blocks as they arrive, if they are not to be kept. No field may then be an id."""
+
+
+class Fold(Protocol):
+    def add(self, block: Mapping[str, Sequence[pa.Array]]) -> None:
+        """Take the next rows: the vectors of each field. Only one thread calls this at a time."""
 
 
 @dataclasses.dataclass(frozen=True)

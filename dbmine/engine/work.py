@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from dbmine.engine.call import Call
 from dbmine.engine.encoder import pair_codes
 from dbmine.engine.ids import Domain
-from dbmine.engine.plan import GROUP, Input
+from dbmine.engine.plan import GROUP, Fold, Input
 from dbmine.engine.sqltext import literal
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError, DbmineWarning
@@ -26,9 +26,14 @@ _GROUPS_NAMED = 100
 
 class Work:
     def __init__(
-        self, call: Call, rows: dict[str, dict[str, Blocks]], values: Mapping[Domain, pa.Array], threads: Threads
+        self,
+        call: Call,
+        rows: dict[str, dict[str, Blocks]],
+        values: Mapping[Domain, pa.Array],
+        threads: Threads,
+        folds: Mapping[str, Fold],
     ) -> None:
-        self.threads = threads
+        self.threads, self.folds = threads, folds
         self.sources, self.output = call.sources, call.plan.output
         self.skips_failed_groups = call.function.skips_failed_groups
         self.values = values

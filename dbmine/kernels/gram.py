@@ -12,22 +12,28 @@ def add_gram(series: Floats, length: int, gram: Floats) -> None:
 
     There is a multiple of four series, each padded with zeros to a multiple of REGISTER.
     """
-    stride, zero = series.shape[1], fill(load_narrow(series, 0), 0)
     for top in range(0, len(series), 4):
         for left in range(0, top + 1, 4):
-            a = b = c = d = zero, zero, zero, zero
-            for position in range(0, length, REGISTER):
-                rows, columns = _four(series, top * stride + position), _four(series, left * stride + position)
-                a, b = _products(rows[0], columns, a), _products(rows[1], columns, b)
-                c, d = _products(rows[2], columns, c), _products(rows[3], columns, d)
-            _add(a, gram, top, left)
-            _add(b, gram, top + 1, left)
-            _add(c, gram, top + 2, left)
-            _add(d, gram, top + 3, left)
+            add_block(series, length, top, left, gram, top)
 
 
 @helper
-def _four(series: Floats, first: int) -> Four:
+def add_block(series: Floats, length: int, top: int, left: int, gram: Floats, row: int) -> None:
+    """Add the products of the four series from `top` with the four from `left` to gram[row:, left:]."""
+    stride, zero = series.shape[1], fill(load_narrow(series, 0), 0)
+    a = b = c = d = zero, zero, zero, zero
+    for position in range(0, length, REGISTER):
+        rows, columns = four(series, top * stride + position), four(series, left * stride + position)
+        a, b = _products(rows[0], columns, a), _products(rows[1], columns, b)
+        c, d = _products(rows[2], columns, c), _products(rows[3], columns, d)
+    _add(a, gram, row, left)
+    _add(b, gram, row + 1, left)
+    _add(c, gram, row + 2, left)
+    _add(d, gram, row + 3, left)
+
+
+@helper
+def four(series: Floats, first: int) -> Four:
     stride = series.shape[1]
     return (
         load_narrow(series, first),

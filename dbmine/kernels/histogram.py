@@ -54,7 +54,7 @@ def drain(cells: Floats, order: Int32s, width: int, sums: Floats) -> None:
 
 @helper
 def sort_picks(keys: Floats, picks: Int32s, count: int) -> None:
-    """Sort by KEY. POSITION must rise with it, and deals the picks into buckets first, so it should be evenly spread."""
+    """Sort by KEY. POSITION must rise with it, and deals the picks into buckets first, so it should be spread well."""
     buckets, sorted_keys, sorted_picks = picks[_BUCKETS], keys[SORTED_KEY], picks[SORTED_PICK]
     low = high = keys[POSITION, 0]
     for place in range(count):

@@ -143,6 +143,14 @@ def fma(_typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @operation
+def fused(_typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c with one rounding, also where the processor would be quicker with two."""
+    if isinstance(a, _Vector):
+        return _lanewise(lambda builder, *values: _intrinsic(builder, "fma", *values), a, b, c)
+    return types.float64(*[types.float64] * 3), lambda context, builder, _, values: builder.fma(*values)
+
+
+@operation
 def root(_typing: Any, a: Any) -> Any:
     return _lanewise(lambda builder, value: _intrinsic(builder, "sqrt", value), a)
 

@@ -59,8 +59,8 @@ def new_tree(nodes: int, items: int) -> Tree:
 
 def enlarged(tree: Tree) -> Tree:
     larger = new_tree(max(2 * tree.used[NODES], len(tree.spans)), 2 * max(tree.used[ITEMS], len(tree.items)))
-    old: Any
-    for new, old in zip(larger, tree, strict=True):
+    pairs: Any = zip(larger, tree, strict=True)
+    for new, old in pairs:
         new[: len(old)] = old
     return larger
 

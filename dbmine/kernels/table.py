@@ -210,6 +210,54 @@ def spread_levels(
 
 
 @kernel
+def combine(
+    values: Floats,
+    cuts: Int64s,
+    owners: Int64s,
+    starts: Int64s,
+    columns: Int32s,
+    is_category: Bools,
+    means: Floats,
+    effects: Floats,
+    totals: Floats,
+) -> None:
+    """Linear equations of each row, added up slot by slot. A number's effect is for each unit above its mean.
+
+    An owner's effects are those of the columns, then those of each slot's values with no column, then the intercept.
+    """
+    for run in range(len(owners)):
+        owner, first, last = owners[run], cuts[run], cuts[run + 1]
+        _combine(
+            values[first:last], starts[owner], columns, is_category, means[owner], effects[owner], totals[first:last]
+        )
+
+
+@helper
+def _combine(
+    values: Floats, starts: Int64s, columns: Int32s, is_category: Bools, means: Floats, effects: Floats, totals: Floats
+) -> None:
+    count, spare = totals.shape[1], len(effects) - len(means) - 1
+    for row in range(len(values)):
+        only = effects[-1, 0]
+        for equation in range(count):
+            totals[row, equation] = effects[-1, equation]
+        for slot in range(len(means)):
+            value, entry = values[row, slot], starts[slot]
+            if is_category[slot]:
+                value, entry = 1.0, entry + (int(value) + 1 if value == value else 0)
+            else:
+                value = value - means[slot] if value == value else 0.0
+            column = index(columns[index(entry)] if columns[index(entry)] >= 0 else spare + slot)
+            if count == 1:
+                only += value * effects[column, 0]
+            else:
+                for equation in range(count):
+                    totals[row, equation] += value * effects[column, equation]
+        if count == 1:
+            totals[row, 0] = only
+
+
+@kernel
 def first_fault(values: Floats, limit: float) -> int:
     """The flat position of the first value whose size is above the limit, or -1."""
     flat = values.reshape(-1)

@@ -1,7 +1,7 @@
 """The design matrix, for algorithms that need a number in every cell: imputed, centred, scaled and one-hot encoded."""
 
 import typing
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +36,13 @@ class Design(NamedTuple):
     def arrays(self) -> dict[str, Any]:
         return {"means": self.means, "scales": self.scales, "columns": self.columns}
 
+    def units(self, features: Sequence[Feature]) -> tuple[Floats, Floats]:
+        """For each column, the mean and scale that lead back to the data's own units."""
+        width = int(self.columns.max()) + 1
+        return by_column(features, self.columns, self.means, 0, width), by_column(
+            features, self.columns, self.scales, 1, width
+        )
+
 
 def make_design(data: Dataset, standardize: bool, threads: Threads) -> Design:
     """Numbers are always centred, since a large offset costs precision. It takes over the data's values."""
@@ -43,8 +50,7 @@ def make_design(data: Dataset, standardize: bool, threads: Threads) -> Design:
     means, scales = np.empty(len(is_category)), np.empty(len(is_category))
     table.choose_scales(data.summary, is_category, standardize, means, scales)
     if data.has_missing:
-        counts = zip(slot_names(data.features), data.summary[table.MISSING].tolist(), strict=True)
-        data.info["imputed"] = ", ".join(f"{name} ({count:.0f})" for name, count in counts if count)
+        note_imputed(data.features, data.summary[table.MISSING].tolist(), data.info)
 
     def scale(rows: slice) -> None:
         table.scale(values, np.array([rows.start, rows.stop]), _ONLY_OWNER, means[None], scales[None], is_category)
@@ -55,14 +61,19 @@ def make_design(data: Dataset, standardize: bool, threads: Threads) -> Design:
         threads.map(scale, threads.slices(len(values), 2))
     if not any(feature.kind == "category" for feature in data.features):
         return Design(values, means, scales, np.arange(len(means), dtype=np.int32), is_category)
-    columns = _lay_out(data)
+
+    def masses(slot: int) -> Floats:
+        codes = np.nan_to_num(values[:, slot], nan=-1).astype(np.int64) + 1
+        return np.bincount(codes, data.weights if len(data.weights) else None)[1:].astype(np.float64)
+
+    columns = lay_out(data.features, data.summary[table.MISSING].tolist(), masses, data.info)
     width = int(columns.max()) + 1
     if width > MAX_WIDTH or len(values) * width > MAX_CELLS:
         raise DbmineError(
             f"with a column for each level, the table would have {len(values):_} rows of {width:_} numbers. The limits "
             f"are {MAX_WIDTH:_} columns and {MAX_CELLS:_} numbers. Exclude some categories, or sample the rows"
         )
-    points, starts = np.zeros((len(values), width)), _starts(data.features)[None, :-1]
+    points, starts = np.zeros((len(values), width)), slot_starts(data.features)[None, :-1]
     threads.map(
         lambda rows: table.spread_levels(
             values, np.array([rows.start, rows.stop]), _ONLY_OWNER, starts, columns, is_category, points
@@ -72,33 +83,41 @@ def make_design(data: Dataset, standardize: bool, threads: Threads) -> Design:
     return Design(points, means, scales, columns, is_category)
 
 
+def note_imputed(features: tuple[Feature, ...], missing: Sequence[float], info: dict[str, Any]) -> None:
+    counts = zip(slot_names(features), missing, strict=True)
+    info["imputed"] = ", ".join(f"{name} ({count:.0f})" for name, count in counts if count)
+
+
 def category_slots(features: Sequence[Feature]) -> Bools:
     return np.array([feature.kind == "category" for feature in features for _ in range(feature.slots)])
 
 
-def _starts(features: Sequence[Feature]) -> Int64s:
+def slot_starts(features: Sequence[Feature]) -> Int64s:
     """Where each slot's entries begin in `columns`, and where they all end."""
     return np.cumsum([0, *(1 + len(feature.levels) for feature in features for _ in range(feature.slots))])
 
 
-def _lay_out(data: Dataset) -> Int32s:
-    """A category has a column for each of its commonest levels, one for all others, and one if it was ever missing."""
+def lay_out(
+    features: Sequence[Feature], missing: Sequence[float], masses: Callable[[int], Floats], info: dict[str, Any]
+) -> Int32s:
+    """A category has a column for each of its commonest levels, one for all others, and one if it was ever missing.
+
+    `missing` is by slot, and `masses` gives the weights of a slot's levels.
+    """
     pieces, pooled, slot, width = [], [], 0, 0
-    for feature in data.features:
+    for feature in features:
         own = np.arange(feature.slots)
         if feature.kind == "category":
             own = np.arange(len(feature.levels))
             if len(own) > MAX_LEVELS:
-                codes = np.nan_to_num(data.values[:, slot], nan=len(own)).astype(np.int64)
-                masses = np.bincount(codes, data.weights if len(data.weights) else None)[: len(own)]
                 own[:] = MAX_LEVELS
-                own[np.sort(np.argsort(-masses, kind="stable")[:MAX_LEVELS])] = np.arange(MAX_LEVELS)
+                own[np.sort(np.argsort(-masses(slot), kind="stable")[:MAX_LEVELS])] = np.arange(MAX_LEVELS)
                 pooled.append(f"{feature.name} ({len(own) - MAX_LEVELS} levels)")
-            own = np.append(own.max() + 1 if data.summary[table.MISSING, slot] else -1 - width, own)
+            own = np.append(own.max() + 1 if missing[slot] else -1 - width, own)
         pieces.append(own + width)
         slot, width = slot + feature.slots, width + own.max() + 1
     if pooled:
-        data.info["pooled"] = ", ".join(pooled)
+        info["pooled"] = ", ".join(pooled)
     return np.concatenate(pieces, dtype=np.int32)
 
 
@@ -109,8 +128,27 @@ def by_column(features: Sequence[Feature], columns: Int32s, by_slot: Floats, oth
         spread[columns] = by_slot
         return spread
     is_number, spread = ~category_slots(features), np.full(width, otherwise, np.float64)
-    spread[columns[_starts(features)[:-1]][is_number]] = by_slot[is_number]
+    spread[columns[slot_starts(features)[:-1]][is_number]] = by_slot[is_number]
     return spread
+
+
+def column_names(features: Sequence[Feature], columns: Int32s, width: int) -> list[str]:
+    """Each column's name, such as age or sex=male."""
+    spelled = [
+        name
+        for feature in features
+        for name in (
+            [f"{feature.name}={level}" for level in ("(missing)", *feature.levels)]
+            if feature.kind == "category"
+            else feature.slot_names
+        )
+    ]
+    owners = [feature.name for feature in features for _ in range(feature.slots + len(feature.levels))]
+    names = [""] * width
+    for column, name, owner in zip(columns.tolist(), spelled, owners, strict=True):
+        if column >= 0:
+            names[column] = f"{owner}=(other)" if names[column] else name
+    return names
 
 
 class Designer:
@@ -129,9 +167,13 @@ class Designer:
         if not self._has_categories:
             if self.width != slots:
                 raise damaged("its width is not that of its features")
-            self._columns = [np.arange(slots, dtype=np.int32)] * len(models)
+            self._all_columns, self._starts = (
+                np.arange(slots, dtype=np.int32),
+                np.tile(np.arange(slots), (len(models), 1)),
+            )
+            self._columns = [self._all_columns] * len(models)
             return
-        starts = np.array([_starts(model.features) for model in models])
+        starts = np.array([slot_starts(model.features) for model in models])
         self._columns = [
             model.integers("columns", size, within=range(-1, self.width))
             for model, size in zip(models, starts[:, -1], strict=True)
@@ -141,15 +183,7 @@ class Designer:
 
     def points(self, rows: Rows) -> tuple[Floats, Bools | None]:
         """The matrix, and the rows that are to be skipped. It takes over the rows' values."""
-        skipped: Any = None
-        if self._nulls != "impute" and (missing := np.isnan(rows.values)).any():
-            skipped = missing.any(axis=1)
-            if self._nulls == "error":
-                name = slot_names(self._models[0].features)[missing.any(axis=0).argmax()]
-                raise DbmineError(
-                    f"column {literal(name)} has a missing value or an unseen category, and the model was trained with "
-                    "nulls := 'error'. Fill it in, or filter those rows out"
-                )
+        skipped = self._skipped(rows)
         table.scale(rows.values, rows.cuts, rows.owners, self._means, self._scales, self._is_category)
         if not self._has_categories:
             return rows.values, skipped
@@ -158,6 +192,42 @@ class Designer:
             rows.values, rows.cuts, rows.owners, self._starts, self._all_columns, self._is_category, points
         )
         return points, skipped
+
+    def effects(self, intercepts: Floats, slopes: Floats, centres: Floats) -> Floats:
+        """What `combine` takes. Each argument is by model, the first two then by equation, and the last two by column.
+
+        A category that has no column for a missing value gets the mean effect of its levels, by their shares.
+        """
+        effects = np.zeros((len(slopes), self.width + len(self._is_category) + 1, slopes.shape[1]))
+        effects[:, : self.width], effects[:, -1] = slopes.transpose(0, 2, 1), intercepts
+        effects[:, : self.width] /= np.array([self.units(model)[1] for model in range(len(slopes))])[:, :, None]
+        for model in range(len(slopes) * self._has_categories):
+            for slot, own in self.level_columns(model).items():
+                effects[model, self.width + slot] = slopes[model][:, own] @ centres[model, own]
+        return effects
+
+    def combine(self, rows: Rows, effects: Floats) -> tuple[Floats, Bools | None]:
+        """Each row's value in each equation, with no matrix made; and the rows that are to be skipped."""
+        totals = np.empty((len(rows.values), effects.shape[2]))
+        layout = self._starts, self._all_columns, self._is_category
+        table.combine(rows.values, rows.cuts, rows.owners, *layout, self._means, effects, totals)
+        return totals, self._skipped(rows)
+
+    def level_columns(self, model: int) -> dict[int, Int32s]:
+        """The columns of each category, by its slot."""
+        pieces = np.split(self._columns[model], slot_starts(self._models[model].features)[1:-1])
+        return {slot: np.unique(own[own >= 0]) for slot, own in enumerate(pieces) if self._is_category[slot]}
+
+    def _skipped(self, rows: Rows) -> Any:
+        if self._nulls == "impute" or not (missing := np.isnan(rows.values)).any():
+            return None
+        if self._nulls == "error":
+            name = slot_names(self._models[0].features)[missing.any(axis=0).argmax()]
+            raise DbmineError(
+                f"column {literal(name)} has a missing value or an unseen category, and the model was trained with "
+                "nulls := 'error'. Fill it in, or filter those rows out"
+            )
+        return missing.any(axis=1)
 
     def units(self, model: int) -> tuple[Floats, Floats]:
         """For each column, the mean and scale that lead back to the data's own units."""
@@ -168,21 +238,4 @@ class Designer:
         )
 
     def names(self, model: int) -> list[str]:
-        """Each column's name, such as age or sex=male."""
-        spelled = [
-            name
-            for feature in self._models[model].features
-            for name in (
-                [f"{feature.name}={level}" for level in ("(missing)", *feature.levels)]
-                if feature.kind == "category"
-                else feature.slot_names
-            )
-        ]
-        owners = [
-            feature.name for feature in self._models[model].features for _ in range(feature.slots + len(feature.levels))
-        ]
-        names = [""] * self.width
-        for column, name, owner in zip(self._columns[model].tolist(), spelled, owners, strict=True):
-            if column >= 0:
-                names[column] = f"{owner}=(other)" if names[column] else name
-        return names
+        return column_names(self._models[model].features, self._columns[model], self.width)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dbmine.kernels.jit import Floats
+from dbmine.kernels.jit import Bools, Floats
 
 if TYPE_CHECKING:
     from dbmine.models.design import Designer
@@ -25,6 +26,12 @@ class Equations(NamedTuple):
     """The class that it speaks against, if that is one of several."""
     std_errors: Floats | None = None
     p_values: Floats | None = None
+
+    def only(self, kept: Bools) -> Equations:
+        """With some of its terms."""
+        errors, p_values = (None if own is None else own[:, kept] for own in (self.std_errors, self.p_values))
+        terms = list(itertools.compress(self.terms, kept))
+        return Equations(terms, self.estimates[:, kept], self.classes, self.versus, errors, p_values)
 
 
 @np.errstate(over="ignore", invalid="ignore")

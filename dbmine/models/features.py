@@ -74,6 +74,16 @@ def out_of_range(name: str) -> DbmineError:
     )
 
 
+def has_missing(name: str) -> DbmineError:
+    return DbmineError(f"column {literal(name)} has missing values. Fill them, or pass nulls := 'impute'")
+
+
+def no_rows(skipped: list[int]) -> DbmineError:
+    if not any(skipped):
+        return DbmineError("the source has no rows to learn from")
+    return DbmineError(f"no row is left to learn from, after skipping {spell_skipped(skipped)}")
+
+
 def too_narrow(name: str) -> DbmineError:
     return DbmineError(f"the values of column {literal(name)} differ by less than {1 / LARGEST:g}. Scale them up")
 

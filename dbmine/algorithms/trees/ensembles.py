@@ -32,7 +32,8 @@ def boost(function: AdaBoost, data: Dataset, threads: Threads) -> Fit:
     rules = make_rules(data, function.max_depth or max((classes - 1).bit_length(), 1))
     grower, rows, whole = Grower(table, rules, threads), np.arange(len(weights), dtype=np.int32), weights.sum()
     trees: list[Stored] = []
-    votes, errors, ending = [], [], {}
+    ending: dict[str, str] = {}
+    votes, errors = [], []
     while len(trees) < function.trees and not ending:
         tree = grower.grow_on(rows, weights)
         is_wrong = tree.figures[:, PREDICTION][leaves_of(tree, table, rules, rows)] != table.targets

@@ -56,7 +56,7 @@ def make_table(data: Dataset, threads: Threads, is_exact: bool = True, is_sample
         bins.encode(values, some.start, levels[some], facts[some], codes[some])
 
     threads.map(encode, threads.slices(slots, 1) if values.size > _CELLS_ALONE else [slice(0, slots)])
-    is_coarse = (facts[:, bins.LOW] < facts[:, bins.HIGH]).any(axis=1) & is_exact
+    is_coarse: Any = (facts[:, bins.LOW] < facts[:, bins.HIGH]).any(axis=1) & is_exact
     outcomes = data.outcomes.get("target", data.outcomes.get("time", NO_NUMBERS))
     targets = NO_INTEGERS if data.targets is None else data.targets
     events, is_plain = data.outcomes.get("event", NO_NUMBERS), not (data.has_missing or levels.any())
@@ -180,7 +180,7 @@ def loaded(stored: Stored, table: Table, rules: Rules) -> Forest:
 
 def as_fit(data: Dataset, trees: Sequence[Stored], info: dict[str, Any], **more: Floats) -> Fit:
     columns = trees[0] if len(trees) == 1 else map(np.concatenate, zip(*trees, strict=True))
-    arrays = dict(zip(Stored._fields, columns, strict=True))
+    arrays: dict[str, Any] = dict(zip(Stored._fields, columns, strict=True))
     arrays["sizes"] = np.array([len(tree.tests) for tree in trees], np.int32)
     arrays["had_missing"] = (data.summary[MISSING] > 0).astype(np.int32)
     counts = {"trees": len(trees), "leaves": int(np.count_nonzero(arrays["branches"] == 0))}

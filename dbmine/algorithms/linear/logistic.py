@@ -1,0 +1,281 @@
+"""Logistic regression by quasi-Newton steps, from a Hessian that a sample of the rows gives."""
+
+import collections
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from dbmine.algorithms.linear import MAX_TERMS, LogisticRegression
+from dbmine.algorithms.linear.squares import NO_ERROR
+from dbmine.algorithms.linear.summary import check_width, linear_fit
+from dbmine.engine.threads import Threads
+from dbmine.errors import DbmineError
+from dbmine.kernels.jit import Floats, Int32s
+from dbmine.kernels.lasso import descend
+from dbmine.kernels.logistic import derive
+from dbmine.models.dataset import Dataset
+from dbmine.models.design import make_design
+from dbmine.models.stored import Fit
+
+_WHOLE_HESSIAN = 256
+"""With more unknowns, all classes' equations share one block of the Hessian."""
+_TOLERANCE, _ROUGHLY = 1e-12, 1e-4
+_TASK_WORK, _TASKS = 1 << 19, 16
+_MEMORY = 24
+_MOST_FOR_ERRORS = 256
+_NEGLIGIBLE_PENALTY = 1e-3
+
+
+class _Derivatives(NamedTuple):
+    value: float
+    gradient: Floats
+    hessian: Floats
+
+
+@dataclasses.dataclass
+class _Objective:
+    """The loss of every step-th row, and the penalties. An equation is its slopes, its intercept and some zeros."""
+
+    points: Floats
+    targets: Int32s
+    weights: Floats
+    chosen: int
+    count: int
+    l1: Floats
+    l2: Floats
+    """These two are by place in an equation."""
+    threads: Threads
+    step: int = 1
+
+    @property
+    def is_whole(self) -> bool:
+        return self.count == 1 or self.count * len(self.l2) <= _WHOLE_HESSIAN or bool(self.l1.any())
+
+    @property
+    def side(self) -> int:
+        """Of the Hessian."""
+        return len(self.l2) * (self.count if self.is_whole else 1)
+
+    def __call__(self, equations: Floats, hessian_step: int = 0) -> _Derivatives:
+        """With a step for the Hessian's rows, all figures are estimated from those. Its penalty is left out."""
+        step, (count, width), rows = hessian_step or self.step, equations.shape, len(self.points)
+        side = self.side * bool(hessian_step)
+        tasks = min(
+            rows // step * (equations.size + side * side // 8) // _TASK_WORK, _TASKS, (1 << 24) // (side**2 + 1)
+        )
+        span = -(-rows // (max(tasks, 1) * step)) * step
+
+        def some(first: int) -> tuple[Any, ...]:
+            gradient, blocks = np.zeros((-(-count // 4) * 4, width)), np.zeros((side // width, width, width))
+            crossed, own = np.zeros((side * (side > width),) * 2), (first, min(first + span, rows), step)
+            data = self.points, self.targets, self.weights
+            return derive(*data, own, self.chosen, equations, gradient, blocks, crossed), gradient, blocks, crossed
+
+        parts = self.threads.map(some, range(0, rows, span))
+        loss, gradient, blocks, crossed = parts[0] if len(parts) == 1 else map(sum, zip(*parts, strict=True))
+        hessian = crossed
+        if side:
+            hessian = -crossed if len(crossed) else np.zeros((side, side))
+            for first, block in zip(range(0, side, width), blocks, strict=True):
+                hessian[first : first + width, first : first + width] += block
+            hessian = (np.tril(hessian) + np.tril(hessian, -1).T) * (step / self.step)
+        pull = self.l2 * equations
+        return _Derivatives(
+            loss + np.vdot(pull, equations) / 2 + self.price(equations), gradient[:count] + pull, hessian
+        )
+
+    def price(self, equations: Floats) -> float:
+        return float((abs(equations) @ self.l1).sum())
+
+
+class _Smooth:
+    """Steps by L-BFGS (Nocedal, 1980), with the sample's Hessian as its first guess."""
+
+    def __init__(self, objective: _Objective, shares: Floats) -> None:
+        self._objective, self._shares = objective, shares
+        self._pairs: collections.deque[tuple[Floats, Floats, float]] = collections.deque(maxlen=_MEMORY)
+        self._solve: Callable[[Floats], Floats]
+
+    def restart(self, hessian: Floats) -> None:
+        objective = self._objective
+        if objective.is_whole:
+            self._pairs.clear()
+            factor = _cholesky(_penalised(hessian, objective))
+            self._solve = lambda gradient: lapack.dpotrs(factor, gradient.ravel())[0].reshape(gradient.shape)
+            return
+        # One basis makes both the shared block and the penalty diagonal.
+        lengths = np.sqrt(hessian.diagonal() / objective.count + objective.l2)
+        lengths[lengths == 0] = 1
+        values, vectors = np.linalg.eigh(hessian / lengths / lengths[:, None])
+        vectors /= lengths[:, None]
+        divisors = np.outer(self._shares, np.maximum(values, 1e-12)) + objective.l2 @ np.square(vectors)
+        self._solve = lambda gradient: (gradient @ vectors / divisors) @ vectors.T
+
+    def direction(self, equations: Floats, gradient: Floats) -> Floats:
+        direction, amounts = -gradient, []
+        for moved, turned, product in reversed(self._pairs):
+            amounts.append(np.vdot(moved, direction) / product)
+            direction -= amounts[-1] * turned
+        direction = self._solve(direction)
+        # Moving every class's equation alike changes no probability, and the best sum of them is 0.
+        direction -= direction.mean(axis=0) * (len(direction) > 1)
+        for moved, turned, product in self._pairs:
+            direction += (amounts.pop() - np.vdot(turned, direction) / product) * moved
+        return direction
+
+    def learn(self, moved: Floats, turned: Floats, product: float) -> None:
+        self._pairs.append((moved, turned, product))
+
+
+class _Sparse:
+    """Proximal steps (Lee, Sun and Saunders, 2014), on a Hessian that BFGS corrects."""
+
+    def __init__(self, objective: _Objective) -> None:
+        self._objective, self._prices = objective, np.tile(objective.l1, objective.count)
+
+    def restart(self, hessian: Floats) -> None:
+        self._hessian = _penalised(hessian, self._objective)
+
+    def direction(self, equations: Floats, gradient: Floats) -> Floats:
+        path, stop = equations.reshape(1, -1).copy(), self._objective.threads.stop
+        linear = self._hessian @ path[0] - gradient.ravel()
+        descend(
+            self._hessian,
+            linear,
+            self._prices,
+            np.ones(1),
+            np.zeros(1),
+            1e-18 * abs(linear @ path[0]) + 1e-22,
+            path,
+            stop,
+        )
+        return path.reshape(equations.shape) - equations
+
+    def learn(self, moved: Floats, turned: Floats, product: float) -> None:
+        expected = self._hessian @ moved.ravel()
+        if (curvature := np.vdot(moved, expected)) > 0:
+            self._hessian += np.outer(turned, turned / product) - np.outer(expected, expected / curvature)
+
+
+def fit(function: LogisticRegression, data: Dataset, threads: Threads) -> Fit:
+    assert data.targets is not None
+    layout = make_design(data, function.standardize, threads)
+    points, masses = layout.points, np.bincount(data.targets, data.weights if len(data.weights) else None)
+    width, classes = points.shape[1], len(masses)
+    check_width(width)
+    is_slope = np.arange(-(-(width + 1) // 4) * 4) < width
+    l1, l2 = is_slope * (function.l1_ratio / function.c), is_slope * ((1 - function.l1_ratio) / function.c)
+    count = classes if classes > 2 and function.multiclass == "multinomial" else 1
+    if function.l1_ratio and count * width > MAX_TERMS:
+        raise DbmineError(
+            f"with l1_ratio above 0, classes times terms can be at most {MAX_TERMS:_}. Pass multiclass := 'ovr'"
+        )
+    has_errors = count == 1 and not function.l1_ratio and function.class_weight is None and width <= _MOST_FOR_ERRORS
+    has_errors = has_errors and bool((data.weights == np.floor(data.weights)).all())
+
+    def one(chosen: int) -> tuple[Floats, list[float], Floats]:
+        objective = _Objective(points, data.targets, data.weights, chosen, count, l1, l2, threads)  # type: ignore[arg-type]
+        equations = np.zeros((count, len(l1)))
+        if count == 1:
+            equations[0, width] = np.log(masses[chosen] / np.delete(masses, chosen).sum())
+        else:
+            equations[:, width] = np.log(masses) - np.log(masses).mean()
+        equations, history = _solve(objective, equations, masses / masses.sum(), function.max_iterations)
+        errors = _errors(objective, equations, *layout.units(data.features)) if has_errors else np.zeros(0)
+        return equations, history, errors
+
+    found = threads.map(one, [1] if classes == 2 else [-1] if count > 1 else range(classes * (classes > 1)))
+    equations = np.concatenate([np.zeros((0, len(l1))), *(own for own, _, _ in found)])
+    steps = max((len(history) for _, history, _ in found), default=0)
+    history = np.zeros(steps)
+    for _, own, _ in found:
+        history += function.c * np.array(own + own[-1:] * (steps - len(own)))
+    more = {"errors": np.array([errors for *_, errors in found])} if has_errors and found else {}
+    centres = np.zeros(width)
+    if layout.is_category.any():
+        centres = data.weights @ points / masses.sum() if len(data.weights) else points.mean(axis=0)
+    intercepts, slopes = equations[:, width], equations[:, :width]
+    result = linear_fit(layout, function.nulls, centres, intercepts, slopes, {"steps": steps}, history=history, **more)
+    result.settings["multiclass"] = function.multiclass
+    return result
+
+
+def _solve(objective: _Objective, equations: Floats, shares: Floats, limit: int) -> tuple[Floats, list[float]]:
+    """A large table starts from what a sample gives."""
+    step = max(len(objective.points) // max(32 * objective.side, 1 << 15), 1)
+    if step >= 4:
+        sample = dataclasses.replace(objective, step=step)
+        rough = _minimise(sample, equations, shares, step, _ROUGHLY, 50)[0]
+        # If the sample is separable or lacks a class, it can mislead.
+        if sample(rough).value > sample(equations).value / 20 and np.ptp(rough - equations) < 20:
+            equations = rough
+    equations, history, is_converged = _minimise(objective, equations, shares, step, _TOLERANCE, limit)
+    if not is_converged:
+        raise DbmineError(f"it did not converge in {limit:_} steps. Raise max_iterations, or lower c")
+    return equations, history
+
+
+def _minimise(
+    objective: _Objective, equations: Floats, shares: Floats, step: int, tolerance: float, limit: int
+) -> tuple[Floats, list[float], bool]:
+    """The Hessian is found anew, from ever more rows, when slow steps have cost as much as that will."""
+    model = _Sparse(objective) if objective.l1.any() else _Smooth(objective, shares)
+    rows, side, history = len(objective.points), objective.side, []
+    pass_cost = rows // objective.step * (4 * equations.size + 16 * equations.shape[1]) + 2e6
+    now, spent, last_gain = objective(equations, step), 0.0, np.inf
+    model.restart(now.hessian)
+    now = now if step == objective.step else objective(equations)
+    for _ in range(limit):
+        direction = model.direction(equations, now.gradient)
+        gain = objective.price(equations) - objective.price(equations + direction) - np.vdot(now.gradient, direction)
+        if gain <= tolerance * now.value:
+            return equations + direction, [*history, now.value - gain / 2], True
+        reach = 1.0
+        while not (then := objective(equations + reach * direction)).value <= (
+            now.value * (1 + 1e-14) - 1e-4 * reach * gain
+        ):
+            reach, spent = reach / 4, spent + pass_cost
+        equations, moved, turned = equations + reach * direction, reach * direction, then.gradient - now.gradient
+        now, spent, is_slow, last_gain = then, spent + pass_cost, gain > last_gain / 1000, gain
+        history.append(now.value)
+        if is_slow and spent >= (rows / step * side**2 + 8 * side**3) * (1 if objective.is_whole else 8):
+            step, spent = max(step // 2, objective.step), 0
+            model.restart(objective(equations, step).hessian)
+        elif (product := float(np.vdot(moved, turned))) > 0:
+            model.learn(moved, turned, product)
+    return equations, history, False
+
+
+def _penalised(hessian: Floats, objective: _Objective) -> Floats:
+    """With the penalty, and with curvature where there is none: in the padding, and in the sum of the intercepts."""
+    width, diagonal = objective.points.shape[1], hessian.reshape(-1)[:: len(hessian) + 1]
+    diagonal += np.tile(objective.l2, objective.count)
+    if objective.count > 1:
+        intercepts = hessian[width :: len(objective.l2), width :: len(objective.l2)]
+        intercepts += intercepts.diagonal().mean() / objective.count
+    diagonal[diagonal <= 0] = 1
+    diagonal *= 1 + 1e-12
+    return hessian
+
+
+def _cholesky(matrix: Floats) -> Floats:
+    lift = 1e-12
+    while (found := lapack.dpotrf(matrix))[1] and lift < 1e6:
+        matrix, lift = matrix + np.diag(matrix.diagonal() * lift), lift * 100
+    return found[0]  # type: ignore[no-any-return]
+
+
+def _errors(objective: _Objective, equations: Floats, means: Floats, scales: Floats) -> Floats:
+    """The standard errors in the data's units, intercept first, of those terms that the penalty has hardly moved."""
+    width = len(means)
+    factor = _cholesky(_penalised(objective(equations, 1).hessian, objective))
+    terms = np.zeros((len(factor), width + 1))
+    terms[:width, 0], terms[width, 0], terms[:width, 1:] = -means / scales, 1, np.diag(1 / scales)
+    responses = lapack.dpotrs(factor, terms)[0]
+    variances, owed = (terms * responses).sum(axis=0), objective.l2 @ np.square(responses)
+    shifts = (objective.l2 * equations[0]) @ responses
+    is_valid = (owed < _NEGLIGIBLE_PENALTY * variances) & (shifts**2 < _NEGLIGIBLE_PENALTY * variances)
+    return np.where(is_valid, np.sqrt(abs(variances)), NO_ERROR)

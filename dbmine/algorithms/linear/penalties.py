@@ -1,0 +1,111 @@
+"""Ridge regression and the elastic net, and the choice of their penalty."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dbmine.algorithms.linear import squares
+from dbmine.algorithms.linear.summary import Summary
+from dbmine.engine.threads import Threads
+from dbmine.errors import DbmineError
+from dbmine.kernels.exact import HIGH
+from dbmine.kernels.jit import Floats
+from dbmine.kernels.lasso import descend
+from dbmine.models.stored import Fit
+
+Path = Callable[[Floats, float], Floats]
+"""From centred sums of products and their weight, the slopes under each penalty."""
+_RIDGE_STEPS = np.logspace(3, -11, 57)
+_LASSO_STEPS = np.logspace(0, -6, 100)
+_WIDE_STEPS = 45
+"""With more terms than rows, weaker penalties than this one only interpolate."""
+_ROUGHLY, _EXACTLY = 1e-9, 1e-20
+_WIDTH_ALONE = 48
+
+
+def ridge(summary: Summary, alpha: float | None, threads: Threads) -> Fit:
+    info: dict[str, Any] = {}
+    if alpha is None:
+        whole = _centred(summary.gram[HIGH], summary.scales)
+        alphas = _RIDGE_STEPS * (whole.diagonal()[:-1].max() or 1)
+
+        def path(gram: Floats, _weight: float) -> Floats:
+            values, vectors = np.linalg.eigh(gram[:-1, :-1])
+            return (gram[-1, :-1] @ vectors / (np.maximum(values, 0) + alphas[:, None])) @ vectors.T  # type: ignore[no-any-return]
+
+        def freedom(_slopes: Floats) -> Floats:
+            values = np.maximum(np.linalg.eigvalsh(whole[:-1, :-1]), 0)
+            return (values / (values + alphas[:, None])).sum(axis=1)  # type: ignore[no-any-return]
+
+        best, info = _choose(summary, alphas, path, freedom, threads)
+        alpha = float(alphas[best])
+    if not alpha:
+        return squares.ordinary(None, summary, threads)
+    penalties = np.append(0, alpha * summary.scales[1:-1] ** 2)
+    slopes = squares.solve(summary.gram.copy(), summary.sizes, threads, penalties).coefficients[1:]
+    slopes *= summary.scales[1:-1]
+    return summary.as_fit(summary.intercept(slopes), slopes, info)
+
+
+def lasso(summary: Summary, alpha: float | None, l1_ratio: float, threads: Threads) -> Fit:
+    if alpha == 0 or not l1_ratio:
+        fit = ridge(summary, None if alpha is None else alpha * summary.weight, threads)
+        return fit._replace(info=fit.info | {"alpha": fit.info["alpha"] / summary.weight}) if alpha is None else fit
+    whole, info = _centred(summary.gram[HIGH], summary.scales), {}
+    greatest = abs(whole[-1, :-1]).max() / summary.weight / l1_ratio
+    alphas = (greatest or 1) * _LASSO_STEPS[: None if summary.rows > len(whole) else _WIDE_STEPS]
+
+    def path(gram: Floats, weight: float, enough: float = _ROUGHLY) -> Floats:
+        slopes, l1, l2 = np.zeros((len(alphas), len(gram) - 1)), l1_ratio * alphas, (1 - l1_ratio) * alphas
+        products, linear, prices = gram[:-1, :-1] / weight, gram[-1, :-1] / weight, np.ones(len(gram) - 1)
+        if not descend(products, linear, prices, l1, l2, enough * gram[-1, -1] / weight, slopes, threads.stop):
+            raise DbmineError("it did not converge. Raise alpha, or drop features that are nearly collinear")
+        threads.check()
+        return slopes
+
+    if alpha is None:
+        best, info = _choose(summary, alphas, path, lambda slopes: np.count_nonzero(slopes, axis=1), threads)
+        alpha = float(alphas[best])
+    # Each solution starts from the one before, which is quicker than a cold start and picks among equal ones alike.
+    alphas = np.append(alphas[::10][alphas[::10] > alpha], alpha)
+    slopes = path(whole, summary.weight, _EXACTLY)[-1]
+    return summary.as_fit(summary.intercept(slopes), slopes, info | {"nonzero": int(np.count_nonzero(slopes))})
+
+
+def _centred(gram: Floats, scales: Floats) -> Floats:
+    """The sums of products of the design matrix and the target, about their own means."""
+    centred = gram[1:, 1:] - gram[0, 1:, None] * (gram[0, 1:] / gram[0, 0])
+    # What is left of a constant is rounding.
+    is_varied = centred.diagonal() > 1e-13 * gram.diagonal()[1:]
+    return centred * (factors := is_varied / scales[1:]) * factors[:, None]  # type: ignore[no-any-return]
+
+
+def _choose(
+    summary: Summary, alphas: Floats, path: Path, freedom: Callable[[Floats], Floats], threads: Threads
+) -> tuple[int, dict[str, Any]]:
+    """The strongest penalty with the least squared error on held-out folds.
+
+    With no folds, generalised cross-validation (Golub, Heath and Wahba, 1979) estimates that from the fit's freedom.
+    """
+    scales, folds = summary.scales, summary.folds
+
+    def errors(trained: Floats, tried: Floats) -> tuple[Floats, Floats]:
+        slopes = path(_centred(trained, scales), trained[0, 0])
+        residuals = np.empty((len(slopes), len(scales)))
+        residuals[:, 1:-1], residuals[:, -1] = -slopes / scales[1:-1], 1
+        residuals[:, 0] = -residuals[:, 1:] @ trained[0, 1:] / trained[0, 0]
+        return np.maximum((residuals @ tried * residuals).sum(axis=1), 0) / summary.weight, slopes
+
+    def held_out(fold: int) -> Floats:
+        return errors(np.delete(folds, fold, axis=0).sum(axis=0), folds[fold])[0]
+
+    if len(folds) > 1:
+        tasks = range(len(folds))
+        losses = np.sum(threads.map(held_out, tasks) if len(scales) > _WIDTH_ALONE else list(map(held_out, tasks)), 0)
+    else:
+        losses, slopes = errors(summary.gram[HIGH], summary.gram[HIGH])
+        spare = 1 - (freedom(slopes) + 1) / summary.rows
+        losses = np.where(spare > 0.01, losses / np.maximum(spare, 0.01) ** 2, losses.max() * 1e4)
+    best = int(np.argmax(losses <= losses.min() + 1e-13 * losses[0]))
+    return best, {"alpha": float(alphas[best]), "cv_rmse": float(losses[best] ** 0.5)}

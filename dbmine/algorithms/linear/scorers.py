@@ -1,0 +1,155 @@
+"""Scoring with, and describing, stored linear models."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from dbmine.algorithms.linear import MAX_TERMS
+from dbmine.algorithms.linear.squares import COLLINEAR, UNLISTED
+from dbmine.kernels.jit import Floats
+from dbmine.models.classes import MAX_CLASSES
+from dbmine.models.design import Designer
+from dbmine.models.equations import Equations, in_data_units
+from dbmine.models.scoring import Rows, Scorer, Scores
+from dbmine.models.stored import StoredModel, damaged, stacked
+
+_quietly = np.errstate(all="ignore")
+
+
+class _Linear(Scorer):
+    def __init__(self, models: Sequence[StoredModel], count: int) -> None:
+        self.models, self.designer = models, Designer(models)
+        self.intercepts, self.centres = stacked(models, "intercepts", count), stacked(models, "centres", self.width)
+        self.slopes = stacked(models, "slopes", count, self.width)
+        with np.errstate(all="ignore"):
+            self.effects = self.designer.effects(*self.scored(), self.centres)
+
+    @property
+    def width(self) -> int:
+        return self.designer.width
+
+    def scored(self) -> tuple[Floats, Floats]:
+        """The intercepts and slopes that scoring needs."""
+        return self.intercepts, self.slopes
+
+    def totals(self, rows: Rows) -> tuple[Floats, Scores]:
+        totals, skipped = self.designer.combine(rows, self.effects)
+        return totals, {"code": np.zeros(len(totals), np.int32) if skipped is None else -skipped.astype(np.int32)}
+
+    @_quietly
+    def linear(self, model: int) -> Equations:
+        found, stored = (
+            in_data_units(self.designer, model, self.intercepts[model], self.slopes[model]),
+            self.models[model],
+        )
+        if stored.has("errors"):
+            from scipy import special
+
+            errors = stored.floats("errors", *found.estimates.shape)
+            errors = np.where(errors < 0, np.nan, errors)
+            ratios = -abs(found.estimates / errors)
+            tails = (
+                special.stdtr(stored.floats("freedom", 1), ratios) if stored.has("freedom") else special.ndtr(ratios)
+            )
+            found = found._replace(std_errors=errors, p_values=2 * tails)
+        if stored.has("kinds"):
+            kinds = stored.integers("kinds", len(found.terms), within=range(UNLISTED + 1))
+            found.estimates[:, kinds == COLLINEAR] = np.nan
+            found = found.only(kinds != UNLISTED)
+        return found
+
+
+class RegressionScorer(_Linear):
+    def __init__(self, models: Sequence[StoredModel]) -> None:
+        super().__init__(models, 1)
+
+    def __call__(self, rows: Rows) -> Scores:
+        totals, scores = self.totals(rows)
+        return scores | {"value": totals[:, 0]}
+
+
+class BayesianScorer(_Linear):
+    choices = 1
+
+    def __init__(self, models: Sequence[StoredModel]) -> None:
+        self._noise = stacked(models, "noise", 1)[:, 0]
+        super().__init__(models, 1)
+
+    def scored(self) -> tuple[Floats, Floats]:
+        self._roots = stacked(self.models, "root", self.width, self.width)
+        offsets = -(self._roots @ self.centres[:, :, None])[:, :, 0]
+        return np.hstack([self.intercepts, offsets]), np.hstack([self.slopes, self._roots])
+
+    @_quietly
+    def __call__(self, rows: Rows) -> Scores:
+        totals, scores = self.totals(rows)
+        values, totals[:, 0] = totals[:, 0].copy(), np.repeat(self._noise[rows.owners], np.diff(rows.cuts))
+        return scores | {"value": values, "shares": np.sqrt(np.einsum("ij,ij->i", totals, totals))[:, None]}
+
+    @_quietly
+    def linear(self, model: int) -> Equations:
+        """A slope's error is its posterior standard deviation."""
+        errors = np.linalg.norm(self._roots[model], axis=0) / self.designer.units(model)[1]
+        return super().linear(model)._replace(std_errors=np.append(np.nan, errors)[None])
+
+
+class PcaScorer(_Linear):
+    def __init__(self, models: Sequence[StoredModel]) -> None:
+        self.choices = models[0].setting("equations", int, range(1, MAX_TERMS + 1))
+        super().__init__(models, self.choices)
+
+    def __call__(self, rows: Rows) -> Scores:
+        totals, scores = self.totals(rows)
+        return scores | {"value": np.zeros(len(totals)), "shares": totals}
+
+    @_quietly
+    def metrics(self, model: int, scores: Scores) -> dict[str, float]:
+        return {"variance": float(np.square(scores["shares"]).sum(axis=1).mean())}
+
+    def linear(self, model: int) -> Equations:
+        return super().linear(model)._replace(classes=range(1, self.choices + 1))
+
+
+class LogisticScorer(_Linear):
+    def __init__(self, models: Sequence[StoredModel]) -> None:
+        self.choices = len(models[0].labels)
+        self._is_multinomial = models[0].setting("multiclass", str, ("multinomial", "ovr")) == "multinomial"
+        if self.choices > MAX_CLASSES:
+            raise damaged("it has too many classes")
+        super().__init__(models, self.choices - (self.choices <= 2))
+
+    def scored(self) -> tuple[Floats, Floats]:
+        if self.choices > 1:
+            return self.intercepts, self.slopes
+        return np.zeros((len(self.models), 1)), np.zeros((len(self.models), 1, self.width))
+
+    @_quietly
+    def __call__(self, rows: Rows) -> Scores:
+        shares, scores = self.totals(rows)
+        if self.choices == 2:
+            odds, shares = np.exp(shares[:, 0]), np.empty((len(shares), 2))
+            shares[:, 0], shares[:, 1] = 1 / (1 + odds), 1 / (1 + 1 / odds)
+        else:
+            shares = shares if self._is_multinomial else -np.logaddexp(0, -shares)
+            # NumPy reduces along rows quickly only when they are long.
+            columns = shares.T.copy()
+            columns = np.exp(columns - columns.max(axis=0))
+            shares = (columns / columns.sum(axis=0)).T.copy()
+        shares[scores["code"] < 0] = np.nan
+        return {"shares": shares}
+
+    def linear(self, model: int) -> Equations:
+        found, positive = super().linear(model), self.models[model].positive
+        if self.choices != 2:
+            return found._replace(classes=range(len(found.estimates)))
+        return (
+            found._replace(estimates=0 - found.estimates, classes=[0]) if positive == 0 else found._replace(classes=[1])
+        )
+
+
+SCORERS: dict[str, Callable[[Sequence[StoredModel]], Scorer]] = {
+    **dict.fromkeys(["linear_regression", "ridge_regression", "lasso_regression"], RegressionScorer),
+    "bayesian_regression": BayesianScorer,
+    "pca": PcaScorer,
+    "logistic_regression": LogisticScorer,
+}

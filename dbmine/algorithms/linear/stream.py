@@ -1,0 +1,232 @@
+"""Reads a source into a summary as it arrives, by the rules that a table of features follows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbmine.algorithms.linear import OnePass
+from dbmine.algorithms.linear.summary import Block, Summariser, Summary, row_hashes
+from dbmine.engine.encoder import TextEncoder
+from dbmine.engine.ids import Domain
+from dbmine.engine.intake import as_block
+from dbmine.engine.plan import Pages
+from dbmine.engine.threads import Threads
+from dbmine.engine.work import Work
+from dbmine.kernels.jit import Bools, Floats, Int32s
+from dbmine.kernels.moments import LEAST, MISSING, MOST
+from dbmine.models import features as rules
+from dbmine.models.columns import LARGEST, MAX_WEIGHT, NUMBERS_FIELD, FeatureColumn, field_name
+from dbmine.models.dataset import NO_WEIGHTS
+from dbmine.models.declare import ROWS, Roles
+from dbmine.models.features import EMPTY, KEY, SKIPS, Feature
+from dbmine.models.training import Packer, model_pages
+
+_SAMPLED_IDS = 1 << 16
+
+
+def run(function: OnePass, work: Work) -> Pages:
+    stream = work.folds[ROWS]
+    assert isinstance(stream, Stream)
+    summary = stream.finish()
+    return model_pages({0: Packer(function, None)(summary.features, [], function.finish(summary, work.threads))})
+
+
+class _Numbers:
+    """A column of numbers or vectors."""
+
+    def __init__(self, column: FeatureColumn) -> None:
+        self.column, self.length, self.first = column, int(column.kind == "number"), 0
+        self.is_empty, self._count, self._bits = True, 0, 0
+        self._sample = np.zeros(0, np.int64)
+
+    def note(self, numbers: Floats) -> None:
+        own = numbers[self.first : self.first + self.length]
+        self.is_empty = self.is_empty and bool(np.isnan(own).all())
+        if self.column.may_be_key:
+            # Distinct values are counted among those whose hash starts with enough zeros to keep them few.
+            hashes = own[~np.isnan(own)].view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+            hashes = ((hashes ^ hashes >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93) >> np.uint64(1)).view(np.int64)
+            self._count += len(hashes)
+            self._sample = np.append(self._sample, hashes[hashes >> (63 - self._bits) == 0])
+            if len(self._sample) > 2 * _SAMPLED_IDS:
+                self._thin()
+
+    def reason(self) -> str | None:
+        """Why it is to be left out, if it is."""
+        self._thin()
+        return KEY if rules.is_key(self._count, len(self._sample) << self._bits) else EMPTY if self.is_empty else None
+
+    def _thin(self) -> None:
+        self._sample.sort()
+        self._sample = self._sample[np.diff(self._sample, prepend=-1) != 0]
+        while len(self._sample) > _SAMPLED_IDS:
+            self._bits += 1
+            self._sample = self._sample[self._sample >> (63 - self._bits) == 0]
+
+
+class _Category:
+    def __init__(self, column: FeatureColumn, number: int, threads: Threads) -> None:
+        self.column, self.number, self.is_empty = column, number, True
+        self.encoder = TextEncoder(Domain(column.column, "loose"), threads)
+        self._counts = np.zeros(0, np.int64)
+
+    def encode(self, texts: pa.Array) -> Int32s:
+        codes = self.encoder.encode(as_block(texts, "VARCHAR"))
+        if (size := len(self.encoder.hashes)) > len(self._counts):
+            self._counts, self.is_empty = np.append(self._counts, np.zeros(size, np.int64)), False
+        np.add.at(self._counts, codes[codes >= 0] if texts.null_count else codes, 1)
+        return codes
+
+    def reason(self) -> str | None:
+        texts = self.encoder.distinct()
+        if self.column.may_hide_numbers:
+            rules.check_not_numbers(self.column.name, texts, self._counts[: len(texts)])
+        is_key = self.column.may_be_key and rules.is_key(self._counts.sum(), len(texts))
+        return KEY if is_key else EMPTY if self.is_empty else None
+
+
+class Stream:
+    def __init__(self, function: OnePass, roles: Roles, threads: Threads) -> None:
+        self._function, self._roles, self._threads = function, roles, threads
+        self._categories: dict[str, _Category] = {}
+        self._vectors: dict[str, _Numbers] = {}
+        self._columns: list[_Numbers | _Category] = []
+        for position, column in enumerate(roles.features):
+            own = _Category(column, len(self._categories), threads) if column.kind == "category" else _Numbers(column)
+            self._columns.append(own)
+            if isinstance(own, _Category):
+                self._categories[field_name(position)] = own
+            elif column.kind == "vector":
+                self._vectors[field_name(position)] = own
+        self._numbers = [own for own in self._columns if isinstance(own, _Numbers) and own.column.kind == "number"]
+        self._scalars = len(self._numbers)
+        self._numbers += self._vectors.values()
+        self._watched = self._numbers
+        self._summariser: Summariser | None = None
+        self._unread: list[Mapping[str, Sequence[pa.Array]]] = []
+        self._doubtful: list[Block] = []
+        self._skipped = [0] * len(SKIPS)
+
+    def add(self, block: Mapping[str, Sequence[pa.Array]]) -> None:
+        self._unread.append(block)
+        if self._summariser is None:
+            for field, vector in self._vectors.items():
+                lengths = pc.list_value_length(as_block(pa.concat_arrays(block[field]), "DOUBLE[]"))
+                vector.length = vector.length or pc.max(lengths).as_py() or 0
+                rules.check_vector_length(vector.column.name, vector.length)
+        if all(vector.length for vector in self._vectors.values()):
+            self._read_all()
+
+    def finish(self) -> Summary:
+        if self._summariser is None and not self._unread:
+            raise rules.no_rows([])
+        summariser = self._read_all()
+        left_out = {own.column.name: reason for own in self._columns if (reason := own.reason())}
+        kept = [own for own in self._columns if own.column.name not in left_out]
+        while self._doubtful:
+            block = self._doubtful.pop()
+            self._take(self._without(block, self._gaps(block, kept), "a missing value"))
+        if not kept:
+            raise rules.nothing_left(left_out)
+        if not summariser.rows:
+            raise rules.no_rows(self._skipped)
+        for role, column in self._roles.outcomes.items():
+            rules.check_outcomes(role, column.name, summariser.facts[[LEAST, MOST], -1])
+        described = {own.column.name: self._describe(own, summariser) for own in kept}
+        left_out |= {name: found for name, found in described.items() if isinstance(found, str)}
+        if not (pairs := [found for found in described.values() if not isinstance(found, str)]):
+            raise rules.nothing_left(left_out)
+        notes = {"skipped": rules.spell_skipped(self._skipped), "left_out": rules.spell_left_out(left_out)}
+        info = {"rows": summariser.rows} | {key: text for key, text in notes.items() if text}
+        features, origins = zip(*pairs, strict=True)
+        return summariser.finish(features, origins, info)
+
+    def _read_all(self) -> Summariser:
+        if self._summariser is None:
+            width = 0
+            for own in self._numbers:
+                own.first, width = width, width + own.length
+            width += len(self._roles.outcomes)
+            self._summariser = Summariser(self._function, width, len(self._categories), self._threads)
+        while self._unread:
+            self._take(self._usable(self._read(self._unread.pop(0), self._summariser.facts.shape[1])))
+        return self._summariser
+
+    def _read(self, vectors: Mapping[str, Sequence[pa.Array]], width: int) -> Block:
+        joined = {field: pa.concat_arrays(own) for field, own in vectors.items() if field != NUMBERS_FIELD}
+        rows, start = sum(map(len, next(iter(vectors.values())))), 0
+        numbers, codes = np.empty((width, rows)), np.empty((len(self._categories), rows), np.int32)
+        for vector in vectors.get(NUMBERS_FIELD, ()):
+            columns = pa.RecordBatch.from_struct_array(vector).to_tensor(null_to_nan=True, row_major=False)
+            numbers[: self._scalars, start : start + len(vector)] = np.asarray(columns).T
+            start += len(vector)
+        for field, own in self._vectors.items():
+            lists = as_block(joined[field], "DOUBLE[]")
+            numbers[own.first : own.first + own.length] = rules.as_matrix(own.column.name, lists, own.length).T
+        for role in self._roles.outcomes:
+            numbers[-1] = joined[role]
+        for field, category in self._categories.items():
+            codes[category.number] = category.encode(joined[field])
+        for own in self._watched:
+            own.note(numbers)
+        self._watched = [own for own in self._watched if own.is_empty or own.column.may_be_key]
+        hashes = np.zeros(0, np.int64)
+        if self._function.folds > 1:
+            hashes = row_hashes([category.encoder.hashes for category in self._categories.values()], codes)
+        return Block(numbers, codes, as_block(joined["weight"], "DOUBLE") if self._roles.weight else NO_WEIGHTS, hashes)
+
+    def _usable(self, block: Block) -> Block:
+        if self._roles.outcomes:
+            block = self._without(block, np.isnan(block.numbers[-1]), "no target")
+        if self._roles.weight is not None:
+            if not ((block.weights >= 0) & (block.weights <= MAX_WEIGHT)).all():
+                raise rules.bad_weight(self._roles.weight.name)
+            block = self._without(block, block.weights == 0, "no weight")
+        if self._function.nulls == "skip":
+            # A gap costs no row in a column that is left out in the end.
+            unsure = [own for own in self._columns if own.is_empty or own.column.may_be_key]
+            sure = [own for own in self._columns if not (own.is_empty or own.column.may_be_key)]
+            block = self._without(block, self._gaps(block, sure), "a missing value")
+            if (waits := self._gaps(block, unsure)).any():
+                self._doubtful.append(block.only(waits))
+                block = block.only(~waits)
+        return block
+
+    def _take(self, block: Block) -> None:
+        assert self._summariser is not None
+        if block.numbers.shape[1]:
+            self._summariser.add(block)
+
+    def _without(self, block: Block, skips: Bools, reason: str) -> Block:
+        self._skipped[SKIPS.index(reason)] += (count := int(np.count_nonzero(skips)))
+        return block.only(~skips) if count else block
+
+    def _gaps(self, block: Block, columns: Sequence[_Numbers | _Category]) -> Any:
+        numbers = [own.first + part for own in columns if isinstance(own, _Numbers) for part in range(own.length)]
+        categories = [own.number for own in columns if isinstance(own, _Category)]
+        return np.isnan(block.numbers)[numbers].any(axis=0) | (block.codes[categories] < 0).any(axis=0)
+
+    def _describe(self, own: _Numbers | _Category, summariser: Summariser) -> tuple[Feature, Any] | str:
+        """The feature and its origin; or why the usable rows leave it out."""
+        if isinstance(own, _Numbers):
+            feature, facts = Feature.of(own.column, own.length), summariser.facts[:, own.first : own.first + own.length]
+            for name, low, high in zip(feature.slot_names, facts[LEAST].tolist(), facts[MOST].tolist(), strict=True):
+                if max(-low, high) > LARGEST:
+                    raise rules.out_of_range(name)
+                if 0 < high - low < 1 / LARGEST:
+                    raise rules.too_narrow(name)
+            missing, found = facts[MISSING].max(), EMPTY if facts[MISSING].min() == summariser.rows else None
+            origin: Any = own.first
+        else:
+            codes, missing = np.flatnonzero(summariser.masses[own.number][:-1]), summariser.missing[own.number]
+            texts = own.encoder.distinct().take(codes)
+            order = pc.sort_indices(texts)
+            feature = Feature.of(own.column)._replace(levels=tuple(texts.take(order).to_pylist()))
+            is_key = own.column.may_be_key and rules.is_key(summariser.rows - missing, len(codes))
+            origin, found = (own.number, codes[order]), KEY if is_key else None if len(codes) else EMPTY
+        if missing and self._function.nulls == "error":
+            raise rules.has_missing(feature.name)
+        return found or (feature, origin)

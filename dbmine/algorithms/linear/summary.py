@@ -1,0 +1,284 @@
+"""All that least squares needs of the rows: their sums of products, gathered block by block."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dbmine.algorithms.linear import MAX_TERMS, OnePass
+from dbmine.engine.threads import Threads
+from dbmine.errors import DbmineError
+from dbmine.kernels import exact, moments
+from dbmine.kernels.exact import HIGH
+from dbmine.kernels.jit import Floats, Int32s, Int64s
+from dbmine.models import design
+from dbmine.models.dataset import NO_WEIGHTS, Dataset
+from dbmine.models.design import Design
+from dbmine.models.features import Feature
+from dbmine.models.ordering import text_hashes
+from dbmine.models.stored import Fit
+
+_EARLY_LEVELS, _EARLY_IDS = 400, 1200
+"""How many of a category's levels, and of all, get sums of their own before it is known which are the commonest."""
+_BLOCK_NUMBERS = 1 << 17
+_SHARED_WIDTH = 64
+_LUMPY = 3
+_NO_ORDER = np.zeros(0, np.int32)
+
+
+class Block(NamedTuple):
+    numbers: Floats
+    """By column and row, with any target last."""
+    codes: Int32s
+    """By category and row, with -1 for a missing value."""
+    weights: Floats
+    hashes: Int64s
+    """Of each row's levels, if there are folds."""
+
+    def only(self, rows: Any) -> "Block":
+        return Block(*(np.compress(rows, array, axis=-1) if array.shape[-1] else array for array in self))
+
+
+@dataclasses.dataclass
+class Summary:
+    """The columns are a 1, those of the design matrix before scaling, and the target less its mean."""
+
+    features: tuple[Feature, ...]
+    design: Design
+    gram: Floats
+    """As kernels.exact holds it."""
+    folds: Floats
+    """Each fold's, in plain doubles. There are none if repeated rows would make them unlike."""
+    means: Floats
+    scales: Floats
+    """These two are by column."""
+    rows: float
+    """How many observations the rows stand for: their weight, if weights are whole numbers."""
+    nulls: str
+    info: dict[str, Any]
+
+    @property
+    def weight(self) -> float:
+        return float(self.gram[HIGH, 0, 0])
+
+    @property
+    def centres(self) -> Floats:
+        """The mean of each column of the design matrix."""
+        return self.gram[HIGH, 0, 1:-1] / self.weight / self.scales[1:-1]  # type: ignore[no-any-return]
+
+    @property
+    def sizes(self) -> Floats:
+        """Each column's sum of squares, before it was centred."""
+        return self.gram[HIGH].diagonal() + self.weight * self.means**2  # type: ignore[no-any-return]
+
+    def intercept(self, slopes: Floats) -> float:
+        return float(self.means[-1] + (self.gram[HIGH, 0, -1] / self.weight - self.centres @ slopes))
+
+    def as_fit(self, intercepts: Any, slopes: Floats, info: dict[str, Any], **more: Any) -> Fit:
+        return linear_fit(self.design, self.nulls, self.centres, intercepts, slopes, self.info | info, **more)
+
+
+def linear_fit(
+    layout: Design, nulls: str, centres: Floats, intercepts: Any, slopes: Floats, info: dict[str, Any], **more: Any
+) -> Fit:
+    slopes = slopes.reshape(-1, len(centres))
+    arrays = {"intercepts": np.array(intercepts, np.float64, ndmin=1), "slopes": slopes, "centres": centres}
+    settings = {"width": len(centres), "nulls": nulls, "equations": len(slopes)}
+    return Fit(layout.arrays() | arrays | more, settings, info)
+
+
+def check_width(width: int) -> None:
+    if width > MAX_TERMS:
+        raise DbmineError(
+            f"with a column for each level, there are {width:_} terms, but a linear model takes at most {MAX_TERMS:_}. "
+            "Exclude some features"
+        )
+
+
+class Summariser:
+    """The Gram matrices have a column for a 1, for each number, and for each level and each number's gaps as met.
+
+    Only the end shows which levels are the commonest. So rows with a level that got no column wait until then.
+    """
+
+    def __init__(self, function: OnePass, numbers: int, categories: int, threads: Threads) -> None:
+        """`numbers` counts any target."""
+        check_width(numbers - (function.task == "regression"))
+        self._function, self._threads, self._folds = function, threads, function.folds
+        self.facts = np.zeros((4, numbers))
+        self.facts[moments.LEAST], self.facts[moments.MOST] = np.inf, -np.inf
+        self.rows, self._are_weights_whole = 0, True
+        # These are by code, and then once more for -1.
+        self.masses = [np.zeros(1) for _ in range(categories)]
+        self._ids = [np.full(1, -1, np.int32) for _ in range(categories)]
+        self.missing = np.zeros(categories, np.int64)
+        self._gap_ids: dict[int, int] = {}
+        self._size, self._dense = numbers + 1, numbers + 1
+        self._grams = np.zeros((self._folds, 2, numbers + 2, numbers + 2))
+        self._buckets = np.zeros(moments.BUCKETS, np.int64)
+        self._waiting: list[Block] = []
+
+    def add(self, block: Block) -> None:
+        gaps = np.empty(len(block.numbers), np.int64)
+        moments.survey(block.numbers, self.facts, gaps)
+        self.rows += block.numbers.shape[1]
+        if len(block.weights):
+            self._are_weights_whole &= bool((block.weights == np.floor(block.weights)).all())
+        if not len(block.codes):
+            self._fold(block, block.codes, gaps)
+            return
+        ids = np.array([self._meet(number, codes, block.weights) for number, codes in enumerate(block.codes)])
+        if ids.min() < 0:
+            waits = (ids < 0).any(axis=0)
+            self._waiting.append(block.only(waits))
+            block, ids = block.only(~waits), np.compress(~waits, ids, axis=1)
+        self._fold(block, ids, gaps)
+
+    def finish(self, features: tuple[Feature, ...], origins: Sequence[Any], info: dict[str, Any]) -> Summary:
+        """A feature's origin is its first column among the numbers; or its category, and each level's code."""
+        sources = [
+            origin if feature.kind == "category" else origin + part
+            for feature, origin in zip(features, origins, strict=True)
+            for part in range(feature.slots)
+        ]
+        is_category, gaps = design.category_slots(features), self.facts[moments.MISSING].tolist()
+        missing = [self.missing[own[0]] if isinstance(own, tuple) else gaps[own] for own in sources]
+        if any(missing):
+            design.note_imputed(features, missing, info)
+        if len(self._ids):
+            columns = design.lay_out(features, missing, lambda n: self.masses[sources[n][0]][sources[n][1]], info)
+            check_width(int(columns.max()) + 1)
+            picks, moves = self._place_levels(sources, columns, design.slot_starts(features))
+            places = columns[design.slot_starts(features)[:-1]][~is_category] + 1
+        else:
+            columns, places = np.arange(len(sources), dtype=np.int32), np.arange(1, len(sources) + 1)
+            picks, moves = np.array([-1, *sources, -1]) + 1, []
+        picks[-1] = self._dense - 1 if self._function.task == "regression" else self._new_ids(1)[0]
+        gram, folds, means = self._centred(picks, moves)
+        scales = np.ones(len(picks))
+        if getattr(self._function, "standardize", False):
+            weight = gram[HIGH, 0, 0]
+            variances = gram[HIGH].diagonal()[places] / weight - (gram[HIGH, 0, places] / weight) ** 2
+            scales[places] = np.sqrt(np.where(variances > 0, variances, 1))
+        slot_means, slot_scales = np.zeros(len(sources)), np.ones(len(sources))
+        slot_means[~is_category], slot_scales[~is_category] = means[places], scales[places]
+        layout = Design(NO_WEIGHTS, slot_means, slot_scales, columns, is_category)
+        rows = float(np.rint(gram[HIGH, 0, 0]) if self._are_weights_whole else self.rows)
+        return Summary(features, layout, gram, folds, means, scales, rows, self._function.nulls, info)
+
+    def _meet(self, category: int, codes: Int32s, weights: Floats) -> Int32s:
+        """Note these values, and return their columns in the Gram matrices, or -1."""
+        if (size := int(codes.max()) + 2) > len(self._ids[category]):
+            for arrays, blank in ((self.masses, 0), (self._ids, -1)):
+                old = arrays[category]
+                arrays[category] = np.concatenate([old[:-1], np.full(2 * size - len(old), blank, old.dtype), old[-1:]])
+        np.add.at(self.masses[category], codes, weights if len(weights) else 1.0)
+        self.missing[category] += np.count_nonzero(codes < 0)
+        known = self._ids[category]
+        if (ids := known[codes]).min() < 0 and size <= _EARLY_LEVELS:
+            new = np.unique(codes[ids < 0])
+            if self._size - self._dense + len(new) <= _EARLY_IDS:
+                known[new] = self._new_ids(len(new))
+                ids = known[codes]
+        return ids
+
+    def _new_ids(self, count: int) -> Int64s:
+        first, self._size, old = self._size, self._size + count, self._grams
+        if self._size > old.shape[-1]:
+            room = self._size + min(self._size // 4, 64) + 8
+            self._grams = np.zeros((self._folds, 2, room, room))
+            self._grams[..., :first, :first] = old[..., :first, :first]
+        return np.arange(first, self._size)
+
+    def _fold(self, block: Block, ids: Int32s, gaps: Any) -> None:
+        numbers, rows = block.numbers, block.numbers.shape[1]
+        if gaps.any():
+            holed = np.flatnonzero(gaps).tolist()
+            new = [column for column in holed if column not in self._gap_ids]
+            self._gap_ids |= zip(new, self._new_ids(len(new)).tolist(), strict=True)
+            own = np.array([self._gap_ids[column] for column in holed], np.int32)
+            ids = np.concatenate([ids, np.where(np.isnan(numbers[holed]), own[:, None], np.int32(-1))])
+        order, ends = _NO_ORDER, np.array([0, rows])
+        if self._folds > 1:
+            order, ends = np.empty(rows, np.int32), np.zeros(self._folds + 1, np.int64)
+            hashes = block.hashes + self._function.seed
+            moments.deal(numbers.view(np.int64), hashes, self._folds, self._buckets, order, ends)
+        hands = self._threads.count if len(numbers) >= _SHARED_WIDTH else 1
+        arguments = numbers, self.facts[moments.SHIFT], np.sqrt(block.weights), ids, order, ends
+        self._threads.map(lambda hand: moments.fold_rows(*arguments, hand, hands, self._grams), range(hands))
+
+    def _place_levels(self, sources: list[Any], columns: Int32s, starts: Int64s) -> tuple[Int64s, list[Any]]:
+        """Fold the rows that waited. Returns each design column's place in the matrices, and the moves that pool."""
+        picks, moves = np.zeros(columns.max() + 3, np.int64), []
+        finals = [np.full(len(ids), -1, np.int32) for ids in self._ids]
+        for source, own in zip(sources, np.split(columns + 1, starts[1:-1]), strict=True):
+            if not isinstance(source, tuple):
+                picks[own] = source + 1
+                continue
+            codes, own = np.append(-1, source[1])[own > 0], own[own > 0]
+            early = self._ids[source[0]][codes]
+            picks[own[early >= 0]] = early[early >= 0]
+            lacking = np.unique(own[picks[own] == 0])
+            picks[lacking] = self._new_ids(len(lacking))
+            finals[source[0]][codes] = picks[own]
+            moves += np.column_stack([picks[own], early])[(early >= 0) & (early != picks[own])].tolist()
+        while self._waiting:
+            block = self._waiting.pop()
+            ids = np.array([final[codes] for final, codes in zip(finals, block.codes, strict=True)])
+            self._fold(block, ids, np.isnan(block.numbers).any(axis=1))
+        return picks, moves
+
+    def _centred(self, picks: Int64s, pooling: list[Any]) -> tuple[Floats, Floats, Floats]:
+        """The picked columns' Gram matrix, each fold's, and their means, with a number's gaps filled by its mean."""
+        sums, shifts = self._grams[:, HIGH, : self._size, 0].sum(axis=0), self.facts[moments.SHIFT]
+        weights, holed = np.full(len(shifts), sums[0]), list(self._gap_ids)
+        weights[holed] -= sums[list(self._gap_ids.values())]
+        means = np.zeros(self._size)
+        means[1 : self._dense] = shifts + sums[1 : self._dense] / np.where(weights > 0, weights, np.inf)
+        offsets = means[1 : self._dense] - shifts
+        centring = [(column, 0) for column in range(1, self._dense)]
+        moves = np.array([*centring, *((column + 1, gap) for column, gap in self._gap_ids.items()), *pooling], np.int64)
+        factors = np.concatenate([-offsets, offsets[holed], np.ones(len(pooling))])
+        gram, size = np.zeros((2, len(picks), len(picks))), len(picks)
+        folds = np.empty((self._folds * (self._folds > 1 and not self._is_lumpy()), size, size))
+        exact.rearrange(self._grams, self._size, moves.reshape(-1, 2), factors, picks, folds, gram)
+        return gram, folds[folds[:, 0, 0] > 0], means[picks]
+
+    def _is_lumpy(self) -> bool:
+        """Equal rows share a bucket, so counts that vary far more than chance allows show that many are equal."""
+        return bool(self._buckets.var() > _LUMPY * self._buckets.mean())
+
+
+def summarise(function: OnePass, data: Dataset, threads: Threads) -> Summary:
+    is_category, targets = design.category_slots(data.features), list(data.outcomes.values())
+    numbers, categories = np.flatnonzero(~is_category), np.flatnonzero(is_category)
+    origins: list[Any] = []
+    hashes, column = [], 0
+    for feature in data.features:
+        if feature.kind == "category":
+            origins.append((len(hashes), np.arange(len(feature.levels))))
+            hashes.append(text_hashes(pa.array(feature.levels, pa.large_string())))
+        else:
+            origins.append(column)
+            column += feature.slots
+    summariser = Summariser(function, len(numbers) + len(targets), len(categories), threads)
+    step = max(_BLOCK_NUMBERS // len(is_category), 2048)
+    for start in range(0, len(data.values), step):
+        values, rows = data.values[start : start + step].T, slice(start, start + step)
+        columns = np.empty((len(numbers) + len(targets), values.shape[1]))
+        columns[: len(numbers)] = values[numbers] if len(categories) else values
+        for target in targets:
+            columns[-1] = target[rows]
+        codes = np.fmax(values[categories], -1).astype(np.int32, order="C")
+        summariser.add(Block(columns, codes, data.weights[rows], row_hashes(hashes, codes)))
+    return summariser.finish(data.features, origins, data.info)
+
+
+def row_hashes(by_code: Sequence[Int64s], codes: Int32s) -> Int64s:
+    hashes = np.zeros(codes.shape[1], np.int64)
+    for own, known in zip(codes, by_code, strict=True):
+        if len(known):
+            hashes = hashes * 31 + known[own] * (own >= 0)
+    return hashes

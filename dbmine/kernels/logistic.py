@@ -1,0 +1,156 @@
+"""The loss of a logistic regression over some rows, and its derivatives."""
+
+import numpy as np
+
+from dbmine.kernels.gram import add_block, add_gram
+from dbmine.kernels.jit import Floats, Int32s, helper, index, kernel, prefetch, weight_of
+from dbmine.kernels.lanes import (
+    DOUBLES,
+    add,
+    at,
+    fill,
+    fma,
+    if_less,
+    load,
+    root,
+    store,
+    subtract,
+    times,
+    total,
+)
+from dbmine.kernels.shares import CHUNK, LOG_TOTAL, STRIDE, normalise
+
+_NEGLIGIBLE = 690.0
+_WEIGHT, _LABEL, _ROOT = range(3)
+
+
+@kernel
+def derive(
+    points: Floats,
+    targets: Int32s,
+    weights: Floats,
+    rows: tuple[int, int, int],
+    chosen: int,
+    equations: Floats,
+    gradient: Floats,
+    blocks: Floats,
+    crossed: Floats,
+) -> float:
+    """Over range(*rows). One equation tells the `chosen` class from the rest; otherwise there is one for each class.
+
+    An equation's slopes are followed by its intercept, and by zeros up to a multiple of four. The gradient has a
+    multiple of four rows. The lower triangle of the Hessian is diag(blocks) - crossed. With one block, that is the sum
+    of all classes' own blocks; and with none, it is left out.
+    """
+    count, width = equations.shape
+    series, scores = np.zeros((width + len(gradient), STRIDE)), np.zeros((max(count, 2) + 2, STRIDE))
+    facts, scaled = np.zeros((3, STRIDE)), np.zeros((max(len(crossed), width * (len(blocks) > 0)), STRIDE))
+    loss, (first, last, step) = 0.0, rows
+    for start in range(first, last, step * CHUNK):
+        size = min(CHUNK, (last - start + step - 1) // step)
+        _stage(points, targets, weights, start, step, size, chosen if count == 1 else -1, series, facts)
+        loss += _residuals(series, size, equations, facts, scores)
+        for top in range(0, count, 4):
+            for left in range(0, width, 4):
+                add_block(series, size, width + top, left, gradient, top)
+        if len(blocks):
+            _curvature(series[:width], size, count, facts, scores, scaled, blocks, crossed)
+    return loss
+
+
+@helper
+def _stage(
+    points: Floats,
+    targets: Int32s,
+    weights: Floats,
+    start: int,
+    step: int,
+    size: int,
+    chosen: int,
+    series: Floats,
+    facts: Floats,
+) -> None:
+    width = points.shape[1]
+    for place in range(size):
+        row = start + place * step
+        for column in range(0, width, 8):
+            prefetch(points, (row + 16 * step) * width + column)
+        for column in range(width):
+            series[column, place] = at(points, row * width + column)
+        series[width, place], facts[_WEIGHT, place] = 1, weight_of(weights, row)
+        facts[_LABEL, place] = targets[index(row)] if chosen < 0 else targets[index(row)] == chosen
+    for place in range(size, (size + DOUBLES - 1) // DOUBLES * DOUBLES):
+        facts[_WEIGHT, place] = 0
+
+
+@helper
+def _residuals(series: Floats, size: int, equations: Floats, facts: Floats, scores: Floats) -> float:
+    """Leave the probabilities in `scores`, and the loss's derivatives by the scores after the features' series."""
+    (count, width), classes, zero = equations.shape, len(scores) - 2, fill(series, 0)
+    base, loss = classes - count, zero
+    for first in range(0, size, DOUBLES):
+        labels, weights, truth = load(facts, _LABEL * STRIDE + first), load(facts, _WEIGHT * STRIDE + first), zero
+        store(scores, first, zero)
+        for equation in range(count):
+            score = zero
+            for column in range(width):
+                score = fma(load(series, column * STRIDE + first), at(equations, equation * width + column), score)
+            store(scores, (base + equation) * STRIDE + first, score)
+            truth = _if_same(labels, base + equation, score, truth)
+        normalise(scores, first, _NEGLIGIBLE)
+        # Summing the wrong classes' shares keeps a small error's digits, which subtracting from 1 would lose.
+        wrong = zero
+        for label in range(classes):
+            wrong = add(wrong, _if_same(labels, label, zero, load(scores, label * STRIDE + first)))
+        plain = subtract(load(scores, (len(scores) + LOG_TOTAL) * STRIDE + first), truth)
+        loss = fma(weights, if_less(wrong, 1e-5, fma(times(wrong, wrong), 0.5, wrong), plain), loss)
+        for equation in range(count):
+            share = load(scores, (base + equation) * STRIDE + first)
+            residual = _if_same(labels, base + equation, times(wrong, -1), share)
+            store(series, (width + equation) * STRIDE + first, times(residual, weights))
+    return total(loss)  # type: ignore[no-any-return]
+
+
+@helper
+def _if_same(labels: Floats, label: int, then: Floats, otherwise: Floats) -> Floats:
+    gap = subtract(labels, label)
+    return if_less(times(gap, gap), 0.25, then, otherwise)  # type: ignore[no-any-return]
+
+
+@helper
+def _curvature(
+    series: Floats,
+    size: int,
+    count: int,
+    facts: Floats,
+    scores: Floats,
+    scaled: Floats,
+    blocks: Floats,
+    crossed: Floats,
+) -> None:
+    width = len(series)
+    for block in range(len(blocks)):
+        for first in range(0, size, DOUBLES):
+            share = load(scores, block * STRIDE + first)
+            if len(blocks) == 1:
+                share = times(share, load(scores, STRIDE + first) if count == 1 else subtract(fill(share, 1), share))
+                for label in range(1, count):
+                    other = load(scores, label * STRIDE + first)
+                    share = fma(other, subtract(fill(other, 1), other), share)
+            store(facts, _ROOT * STRIDE + first, root(times(share, load(facts, _WEIGHT * STRIDE + first))))
+        _scale(series, size, facts[_ROOT], scaled[:width])
+        add_gram(scaled[:width], size, blocks[block])
+    if len(crossed):
+        for label in range(count):
+            for first in range(0, size, DOUBLES):
+                share, weights = load(scores, label * STRIDE + first), load(facts, _WEIGHT * STRIDE + first)
+                store(facts, _ROOT * STRIDE + first, times(share, root(weights)))
+            _scale(series, size, facts[_ROOT], scaled[label * width : (label + 1) * width])
+        add_gram(scaled, size, crossed)
+
+
+@helper
+def _scale(series: Floats, size: int, factors: Floats, scaled: Floats) -> None:
+    for column in range(len(series)):
+        for first in range(0, size, DOUBLES):
+            store(scaled, column * STRIDE + first, times(load(series, column * STRIDE + first), load(factors, first)))
