@@ -145,7 +145,7 @@ def races():
     name, data = _generated(1_000_000, 45)
     yield _race("ridge_regression", f"{name}, alpha 1", data, ", alpha := 1", _peers("Ridge"))
     yield _race("ridge_regression", f"{name}, alpha chosen", data, "", _peers("RidgeCV", plain))
-    lasso = _peers("Lasso", alpha=0.01, precompute=True, copy_X=False)
+    lasso = _peers("Lasso", plain, alpha=0.01, precompute=True, copy_X=False)
     yield _race("lasso_regression", f"{name}, alpha 0.01", data, ", alpha := 0.01", lasso)
     yield _race("lasso_regression", f"{name}, alpha chosen", data, "", _peers("LassoCV", plain, n_jobs=-1))
     yield _race("bayesian_regression", name, data, "", _peers("BayesianRidge", plain, copy_X=False))

@@ -91,7 +91,7 @@ def _newton(
     gram: Floats, prices: Floats, l2: float, x: Floats, slopes: Floats, step: Floats, factor: Floats, active: Int64s
 ) -> int:
     """Step towards the minimum for the present signs, until an entry meets 0. Returns how many stay `active`."""
-    count = len(active)
+    count = moved = len(active)
     for row in range(count):
         own, column = factor[row * count : row * count + row + 1], active[row]
         for other in range(row):
@@ -100,12 +100,16 @@ def _newton(
         curvature = gram[column, column] + l2
         left = curvature - _dot(own, own, row)
         pull = slopes[column] - l2 * x[column] - math.copysign(prices[column], x[column]) - _dot(own, step, row)
-        # Along a flat direction, a step ends where an entry meets 0. With no pull, it takes the later entry there.
-        is_idle = left <= _SINGULAR * curvature and abs(pull) < _MARGIN * prices[column]
-        own[row] = math.sqrt(curvature if is_idle else max(left, _SINGULAR * curvature))
-        step[row] = -1.001 * x[column] * own[row] if is_idle else pull / own[row]
+        own[row] = math.sqrt(max(left, _SINGULAR * curvature))
+        step[row] = pull / own[row]
+        if left <= _SINGULAR * curvature:
+            # The step follows this flat direction until an entry meets 0. With no pull, that is the later one.
+            if abs(pull) < _MARGIN * prices[column]:
+                step[row] = -1.001 * x[column] * own[row]
+            moved = row + 1
+            break
     reach, blocker = 1.0, -1
-    for row in range(count - 1, -1, -1):
+    for row in range(moved - 1, -1, -1):
         own, column = factor[row * count : row * count + row + 1], active[row]
         step[row] /= own[row]
         change = step[row]
@@ -116,7 +120,8 @@ def _newton(
     kept = 0
     for row in range(count):
         column = active[row]
-        _move(gram, column, 0.0 if row == blocker else x[column] + reach * step[row], x, slopes)
+        if row < moved:
+            _move(gram, column, 0.0 if row == blocker else x[column] + reach * step[row], x, slopes)
         active[index(kept)], kept = column, kept + (row != blocker)
     return kept
 

@@ -50,6 +50,7 @@ def detection(actual: NDArray[Any], flagged: NDArray[Any], scores: Floats) -> di
     return found
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def regression(actual: Floats, predicted: Floats) -> dict[str, float]:
     errors, deviations = predicted - actual, actual - actual[0]
     square, variance = np.square(errors).mean(), deviations.var()
