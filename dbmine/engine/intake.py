@@ -13,6 +13,7 @@ from dbmine.engine.plan import NUMBERS, Given, Input
 from dbmine.engine.threads import Threads
 from dbmine.engine.work import Blocks, Work, by_position
 
+_WIDE = 8
 _PLAIN_TYPES = {
     "VARCHAR": pa.large_string(),
     "BLOB": pa.large_binary(),
@@ -33,10 +34,11 @@ class Intake:
         }
         inputs = {name: spec for name, spec in call.inputs.items() if isinstance(spec, Input)}
         self._folds = {name: spec.fold(threads) for name, spec in inputs.items() if spec.fold}
+        self._folds_wide_rows = any(inputs[name].width >= _WIDE for name in self._folds)
 
     @property
     def is_laborious(self) -> bool:
-        return bool(self._folds) or any(encoder.is_hashing for encoder in self._encoders.values())
+        return self._folds_wide_rows or any(encoder.is_hashing for encoder in self._encoders.values())
 
     def add(self, name: str, vectors: Sequence[Sequence[pa.ChunkedArray]]) -> None:
         """Take one block of an input: a sequence of vectors, each with a column for every field."""

@@ -10,6 +10,7 @@ from dbmine.kernels.lanes import (
     at,
     fill,
     fma,
+    greater,
     if_less,
     load,
     root,
@@ -39,8 +40,8 @@ def derive(
     """Over range(*rows). One equation tells the `chosen` class from the rest; otherwise there is one for each class.
 
     An equation's slopes are followed by its intercept, and by zeros up to a multiple of four. The gradient has a
-    multiple of four rows. The lower triangle of the Hessian is diag(blocks) - crossed. With one block, that is the sum
-    of all classes' own blocks; and with none, it is left out.
+    multiple of four rows. Any `blocks` get the lower triangle of each equation's own part of the Hessian. Any
+    `crossed` gets that of a matrix whose negative has the parts between equations.
     """
     count, width = equations.shape
     series, scores = np.zeros((width + len(gradient), STRIDE)), np.zeros((max(count, 2) + 2, STRIDE))
@@ -129,15 +130,11 @@ def _curvature(
     crossed: Floats,
 ) -> None:
     width = len(series)
-    for block in range(len(blocks)):
+    for block in range(count):
         for first in range(0, size, DOUBLES):
             share = load(scores, block * STRIDE + first)
-            if len(blocks) == 1:
-                share = times(share, load(scores, STRIDE + first) if count == 1 else subtract(fill(share, 1), share))
-                for label in range(1, count):
-                    other = load(scores, label * STRIDE + first)
-                    share = fma(other, subtract(fill(other, 1), other), share)
-            store(facts, _ROOT * STRIDE + first, root(times(share, load(facts, _WEIGHT * STRIDE + first))))
+            share = times(share, load(scores, STRIDE + first) if count == 1 else subtract(fill(share, 1), share))
+            store(facts, _ROOT * STRIDE + first, root(times(greater(share, 0), load(facts, _WEIGHT * STRIDE + first))))
         _scale(series, size, facts[_ROOT], scaled[:width])
         add_gram(scaled[:width], size, blocks[block])
     if len(crossed):

@@ -21,7 +21,8 @@ from dbmine.models.design import make_design
 from dbmine.models.stored import Fit
 
 _WHOLE_HESSIAN = 256
-"""With more unknowns, all classes' equations share one block of the Hessian."""
+"""With more unknowns, the Hessian's parts between classes are left out."""
+_MAX_HESSIAN = 1 << 26
 _TOLERANCE, _ROUGHLY = 1e-12, 1e-4
 _TASK_WORK, _TASKS = 1 << 19, 16
 _MEMORY = 24
@@ -33,6 +34,7 @@ class _Derivatives(NamedTuple):
     value: float
     gradient: Floats
     hessian: Floats
+    """The blocks on its diagonal: one for each equation, or one for all."""
 
 
 @dataclasses.dataclass
@@ -56,32 +58,32 @@ class _Objective:
 
     @property
     def side(self) -> int:
-        """Of the Hessian."""
+        """Of each block of the Hessian."""
         return len(self.l2) * (self.count if self.is_whole else 1)
 
     def __call__(self, equations: Floats, hessian_step: int = 0) -> _Derivatives:
         """With a step for the Hessian's rows, all figures are estimated from those. Its penalty is left out."""
         step, (count, width), rows = hessian_step or self.step, equations.shape, len(self.points)
         side = self.side * bool(hessian_step)
-        tasks = min(
-            rows // step * (equations.size + side * side // 8) // _TASK_WORK, _TASKS, (1 << 24) // (side**2 + 1)
-        )
+        cells = side * equations.size
+        tasks = min(rows // step * (equations.size + cells // 8) // _TASK_WORK, _TASKS, _MAX_HESSIAN // (cells + 1))
         span = -(-rows // (max(tasks, 1) * step)) * step
 
         def some(first: int) -> tuple[Any, ...]:
-            gradient, blocks = np.zeros((-(-count // 4) * 4, width)), np.zeros((side // width, width, width))
+            gradient, blocks = np.zeros((-(-count // 4) * 4, width)), np.zeros((count * bool(side), width, width))
             crossed, own = np.zeros((side * (side > width),) * 2), (first, min(first + span, rows), step)
             data = self.points, self.targets, self.weights
             return derive(*data, own, self.chosen, equations, gradient, blocks, crossed), gradient, blocks, crossed
 
         parts = self.threads.map(some, range(0, rows, span))
-        loss, gradient, blocks, crossed = parts[0] if len(parts) == 1 else map(sum, zip(*parts, strict=True))
-        hessian = crossed
-        if side:
-            hessian = -crossed if len(crossed) else np.zeros((side, side))
+        loss, gradient, hessian, crossed = parts[0] if len(parts) == 1 else map(sum, zip(*parts, strict=True))
+        if len(crossed):
+            blocks, hessian = hessian, -crossed[None]
             for first, block in zip(range(0, side, width), blocks, strict=True):
-                hessian[first : first + width, first : first + width] += block
-            hessian = (np.tril(hessian) + np.tril(hessian, -1).T) * (step / self.step)
+                hessian[0, first : first + width, first : first + width] = block
+        if side:
+            lower = np.tri(side, dtype=np.bool_)
+            hessian = np.where(lower, hessian, hessian.transpose(0, 2, 1)) * (step / self.step)
         pull = self.l2 * equations
         return _Derivatives(
             loss + np.vdot(pull, equations) / 2 + self.price(equations), gradient[:count] + pull, hessian
@@ -94,32 +96,22 @@ class _Objective:
 class _Smooth:
     """Steps by L-BFGS (Nocedal, 1980), with the sample's Hessian as its first guess."""
 
-    def __init__(self, objective: _Objective, shares: Floats) -> None:
-        self._objective, self._shares = objective, shares
+    def __init__(self, objective: _Objective) -> None:
+        self._objective = objective
         self._pairs: collections.deque[tuple[Floats, Floats, float]] = collections.deque(maxlen=_MEMORY)
-        self._solve: Callable[[Floats], Floats]
 
     def restart(self, hessian: Floats) -> None:
-        objective = self._objective
-        if objective.is_whole:
+        self._factors = [_cholesky(_penalised(block, self._objective)) for block in hessian]
+        if self._objective.is_whole:
             self._pairs.clear()
-            factor = _cholesky(_penalised(hessian, objective))
-            self._solve = lambda gradient: lapack.dpotrs(factor, gradient.ravel())[0].reshape(gradient.shape)
-            return
-        # One basis makes both the shared block and the penalty diagonal.
-        lengths = np.sqrt(hessian.diagonal() / objective.count + objective.l2)
-        lengths[lengths == 0] = 1
-        values, vectors = np.linalg.eigh(hessian / lengths / lengths[:, None])
-        vectors /= lengths[:, None]
-        divisors = np.outer(self._shares, np.maximum(values, 1e-12)) + objective.l2 @ np.square(vectors)
-        self._solve = lambda gradient: (gradient @ vectors / divisors) @ vectors.T
 
     def direction(self, equations: Floats, gradient: Floats) -> Floats:
         direction, amounts = -gradient, []
         for moved, turned, product in reversed(self._pairs):
             amounts.append(np.vdot(moved, direction) / product)
             direction -= amounts[-1] * turned
-        direction = self._solve(direction)
+        for factor, part in zip(self._factors, direction.reshape(len(self._factors), -1), strict=True):
+            part[:] = lapack.dpotrs(factor, part)[0]
         # Moving every class's equation alike changes no probability, and the best sum of them is 0.
         direction -= direction.mean(axis=0) * (len(direction) > 1)
         for moved, turned, product in self._pairs:
@@ -137,7 +129,7 @@ class _Sparse:
         self._objective, self._prices = objective, np.tile(objective.l1, objective.count)
 
     def restart(self, hessian: Floats) -> None:
-        self._hessian = _penalised(hessian, self._objective)
+        self._hessian = _penalised(hessian[0], self._objective)
 
     def direction(self, equations: Floats, gradient: Floats) -> Floats:
         path, stop = equations.reshape(1, -1).copy(), self._objective.threads.stop
@@ -169,10 +161,8 @@ def fit(function: LogisticRegression, data: Dataset, threads: Threads) -> Fit:
     is_slope = np.arange(-(-(width + 1) // 4) * 4) < width
     l1, l2 = is_slope * (function.l1_ratio / function.c), is_slope * ((1 - function.l1_ratio) / function.c)
     count = classes if classes > 2 and function.multiclass == "multinomial" else 1
-    if function.l1_ratio and count * width > MAX_TERMS:
-        raise DbmineError(
-            f"with l1_ratio above 0, classes times terms can be at most {MAX_TERMS:_}. Pass multiclass := 'ovr'"
-        )
+    if count * width > (MAX_TERMS if function.l1_ratio else _MAX_HESSIAN // width):
+        raise DbmineError(f"{count:_} classes of {width:_} terms are too many to fit at once. Pass multiclass := 'ovr'")
     has_errors = count == 1 and not function.l1_ratio and function.class_weight is None and width <= _MOST_FOR_ERRORS
     has_errors = has_errors and bool((data.weights == np.floor(data.weights)).all())
 
@@ -183,7 +173,7 @@ def fit(function: LogisticRegression, data: Dataset, threads: Threads) -> Fit:
             equations[0, width] = np.log(masses[chosen] / np.delete(masses, chosen).sum())
         else:
             equations[:, width] = np.log(masses) - np.log(masses).mean()
-        equations, history = _solve(objective, equations, masses / masses.sum(), function.max_iterations)
+        equations, history = _solve(objective, equations, function.max_iterations)
         errors = _errors(objective, equations, *layout.units(data.features)) if has_errors else np.zeros(0)
         return equations, history, errors
 
@@ -203,26 +193,26 @@ def fit(function: LogisticRegression, data: Dataset, threads: Threads) -> Fit:
     return result
 
 
-def _solve(objective: _Objective, equations: Floats, shares: Floats, limit: int) -> tuple[Floats, list[float]]:
+def _solve(objective: _Objective, equations: Floats, limit: int) -> tuple[Floats, list[float]]:
     """A large table starts from what a sample gives."""
-    step = max(len(objective.points) // max(32 * objective.side, 1 << 15), 1)
+    step = max(len(objective.points) // max(32 * objective.side, 1 << 13), 1)
     if step >= 4:
         sample = dataclasses.replace(objective, step=step)
-        rough = _minimise(sample, equations, shares, step, _ROUGHLY, 50)[0]
+        rough = _minimise(sample, equations, step, _ROUGHLY, 50)[0]
         # If the sample is separable or lacks a class, it can mislead.
         if sample(rough).value > sample(equations).value / 20 and np.ptp(rough - equations) < 20:
             equations = rough
-    equations, history, is_converged = _minimise(objective, equations, shares, step, _TOLERANCE, limit)
+    equations, history, is_converged = _minimise(objective, equations, step, _TOLERANCE, limit)
     if not is_converged:
         raise DbmineError(f"it did not converge in {limit:_} steps. Raise max_iterations, or lower c")
     return equations, history
 
 
 def _minimise(
-    objective: _Objective, equations: Floats, shares: Floats, step: int, tolerance: float, limit: int
+    objective: _Objective, equations: Floats, step: int, tolerance: float, limit: int
 ) -> tuple[Floats, list[float], bool]:
     """The Hessian is found anew, from ever more rows, when slow steps have cost as much as that will."""
-    model = _Sparse(objective) if objective.l1.any() else _Smooth(objective, shares)
+    model = _Sparse(objective) if objective.l1.any() else _Smooth(objective)
     rows, side, history = len(objective.points), objective.side, []
     pass_cost = rows // objective.step * (4 * equations.size + 16 * equations.shape[1]) + 2e6
     now, spent, last_gain = objective(equations, step), 0.0, np.inf
@@ -241,19 +231,19 @@ def _minimise(
         equations, moved, turned = equations + reach * direction, reach * direction, then.gradient - now.gradient
         now, spent, is_slow, last_gain = then, spent + pass_cost, gain > last_gain / 1000, gain
         history.append(now.value)
-        if is_slow and spent >= (rows / step * side**2 + 8 * side**3) * (1 if objective.is_whole else 8):
+        if (product := float(np.vdot(moved, turned))) > 0:
+            model.learn(moved, turned, product)
+        if is_slow and spent >= (rows / step + 8 * side) * side * equations.size:
             step, spent = max(step // 2, objective.step), 0
             model.restart(objective(equations, step).hessian)
-        elif (product := float(np.vdot(moved, turned))) > 0:
-            model.learn(moved, turned, product)
     return equations, history, False
 
 
 def _penalised(hessian: Floats, objective: _Objective) -> Floats:
     """With the penalty, and with curvature where there is none: in the padding, and in the sum of the intercepts."""
     width, diagonal = objective.points.shape[1], hessian.reshape(-1)[:: len(hessian) + 1]
-    diagonal += np.tile(objective.l2, objective.count)
-    if objective.count > 1:
+    diagonal += np.resize(objective.l2, len(diagonal))
+    if len(diagonal) > len(objective.l2):
         intercepts = hessian[width :: len(objective.l2), width :: len(objective.l2)]
         intercepts += intercepts.diagonal().mean() / objective.count
     diagonal[diagonal <= 0] = 1
@@ -271,7 +261,7 @@ def _cholesky(matrix: Floats) -> Floats:
 def _errors(objective: _Objective, equations: Floats, means: Floats, scales: Floats) -> Floats:
     """The standard errors in the data's units, intercept first, of those terms that the penalty has hardly moved."""
     width = len(means)
-    factor = _cholesky(_penalised(objective(equations, 1).hessian, objective))
+    factor = _cholesky(_penalised(objective(equations, 1).hessian[0], objective))
     terms = np.zeros((len(factor), width + 1))
     terms[:width, 0], terms[width, 0], terms[:width, 1:] = -means / scales, 1, np.diag(1 / scales)
     responses = lapack.dpotrs(factor, terms)[0]
