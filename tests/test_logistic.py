@@ -68,7 +68,7 @@ def test_errors_are_given_only_where_the_penalty_is_negligible(con):
     store_points(con, points, y=y)
     peer = sm.Logit(y, sm.add_constant(points)).fit(disp=0)
     found = train(con, "logistic_regression(data, 'y', c := 1e12)")[["estimate", "std_error", "p_value"]]
-    assert found.to_numpy().T == pytest.approx(np.array([peer.params, peer.bse, peer.pvalues]), rel=1e-6)
+    assert pytest.approx(np.array([peer.params, peer.bse, peer.pvalues]), rel=1e-6) == found.to_numpy().T
     flipped = train(con, "logistic_regression(data, 'y', c := 1e12, positive := 0)")
     assert (flipped["estimate"].tolist(), set(flipped["class"])) == ((-found["estimate"]).tolist(), {0})
     for options in ["c := 1", "c := 1e12, class_weight := 'balanced'", "c := 1e12, l1_ratio := 1"]:

@@ -99,7 +99,7 @@ def solve(gram: Floats, penalties: Floats, sizes: Floats, is_collinear: Bools, s
     solution = np.zeros((2, len(penalties)))
     _eliminate(gram, penalties, sizes, is_collinear, solution, stop)
     _substitute(gram, len(penalties), is_collinear, solution)
-    return solution[HIGH]
+    return solution[HIGH]  # type: ignore[no-any-return]
 
 
 @helper

@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,7 +75,8 @@ class _Objective:
             return derive(*data, own, self.chosen, equations, gradient, blocks, crossed), gradient, blocks, crossed
 
         parts = self.threads.map(some, range(0, rows, span))
-        loss, gradient, hessian, crossed = parts[0] if len(parts) == 1 else map(sum, zip(*parts, strict=True))
+        sums: Any = parts[0] if len(parts) == 1 else map(sum, zip(*parts, strict=True))
+        loss, gradient, hessian, crossed = sums
         if len(crossed):
             blocks, hessian = hessian, -crossed[None]
             for first, block in zip(range(0, side, width), blocks, strict=True):
@@ -213,7 +213,8 @@ def _minimise(
 ) -> tuple[Floats, list[float], bool]:
     """The Hessian is found anew, from ever more rows, when slow steps have cost as much as that will."""
     model = _Sparse(objective) if objective.l1.any() else _Smooth(objective)
-    rows, side, history = len(objective.points), objective.side, []
+    history: list[float] = []
+    rows, side = len(objective.points), objective.side
     pass_cost = rows // objective.step * (4 * equations.size + 16 * equations.shape[1]) + 2e6
     now, spent, last_gain = objective(equations, step), 0.0, np.inf
     model.restart(now.hessian)

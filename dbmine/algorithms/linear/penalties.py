@@ -52,7 +52,8 @@ def lasso(summary: Summary, alpha: float | None, l1_ratio: float, threads: Threa
     if alpha == 0 or not l1_ratio:
         fit = ridge(summary, None if alpha is None else alpha * summary.weight, threads)
         return fit._replace(info=fit.info | {"alpha": fit.info["alpha"] / summary.weight}) if alpha is None else fit
-    whole, info = _centred(summary.gram[HIGH], summary.scales), {}
+    info: dict[str, Any] = {}
+    whole = _centred(summary.gram[HIGH], summary.scales)
     greatest = abs(whole[-1, :-1]).max() / summary.weight / l1_ratio
     alphas = (greatest or 1) * _LASSO_STEPS[: None if summary.rows > len(whole) else _WIDE_STEPS]
 

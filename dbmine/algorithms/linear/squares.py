@@ -32,7 +32,7 @@ class Solution(NamedTuple):
     def factor(self) -> Floats:
         """R, with R'R the Gram matrix: a row for each column that is not collinear, and the target's column last."""
         rows = np.triu(self.eliminated[:-1])[~self.is_collinear]
-        return rows / np.sqrt(self.eliminated.diagonal()[:-1][~self.is_collinear, None])  # type: ignore[no-any-return]
+        return rows / np.sqrt(self.eliminated.diagonal()[:-1][~self.is_collinear, None])
 
 
 def solve(gram: Floats, sizes: Floats, threads: Threads, penalties: Floats | None = None) -> Solution:

@@ -38,7 +38,8 @@ class Block(NamedTuple):
     """Of each row's levels, if there are folds."""
 
     def only(self, rows: Any) -> "Block":
-        return Block(*(np.compress(rows, array, axis=-1) if array.shape[-1] else array for array in self))
+        arrays: Any = self
+        return Block(*(np.compress(rows, array, axis=-1) if array.shape[-1] else array for array in arrays))
 
 
 @dataclasses.dataclass
@@ -71,7 +72,7 @@ class Summary:
     @property
     def sizes(self) -> Floats:
         """Each column's sum of squares, before it was centred."""
-        return self.gram[HIGH].diagonal() + self.weight * self.means**2  # type: ignore[no-any-return]
+        return self.gram[HIGH].diagonal() + self.weight * self.means**2
 
     def intercept(self, slopes: Floats) -> float:
         return float(self.means[-1] + (self.gram[HIGH, 0, -1] / self.weight - self.centres @ slopes))
@@ -144,7 +145,7 @@ class Summariser:
             for part in range(feature.slots)
         ]
         is_category, gaps = design.category_slots(features), self.facts[moments.MISSING].tolist()
-        missing = [self.missing[own[0]] if isinstance(own, tuple) else gaps[own] for own in sources]
+        missing: list[Any] = [self.missing[own[0]] if isinstance(own, tuple) else gaps[own] for own in sources]
         if any(missing):
             design.note_imputed(features, missing, info)
         if len(self._ids):
@@ -153,7 +154,8 @@ class Summariser:
             picks, moves = self._place_levels(sources, columns, design.slot_starts(features))
             places = columns[design.slot_starts(features)[:-1]][~is_category] + 1
         else:
-            columns, places = np.arange(len(sources), dtype=np.int32), np.arange(1, len(sources) + 1)
+            columns = np.arange(len(sources), dtype=np.int32)
+            places = columns + 1
             picks, moves = np.array([-1, *sources, -1]) + 1, []
         picks[-1] = self._dense - 1 if self._function.task == "regression" else self._new_ids(1)[0]
         gram, folds, means = self._centred(picks, moves)
@@ -255,7 +257,8 @@ def summarise(function: OnePass, data: Dataset, threads: Threads) -> Summary:
     is_category, targets = design.category_slots(data.features), list(data.outcomes.values())
     numbers, categories = np.flatnonzero(~is_category), np.flatnonzero(is_category)
     origins: list[Any] = []
-    hashes, column = [], 0
+    hashes: list[Int64s] = []
+    column = 0
     for feature in data.features:
         if feature.kind == "category":
             origins.append((len(hashes), np.arange(len(feature.levels))))
