@@ -11,9 +11,17 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from dbmine.engine.source import Column, Source
 from dbmine.frames import Held
 from dbmine.models.signature import MODEL_COLUMN, Signature
+from dbmine.summary import as_html
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from dbmine.api import Methods
+else:
+    Methods = object
 
 
-class Model(Held):
+class Model(Held, Methods):
     """A trainer's result, held in memory. Each function that takes a model is a method, with the same parameters.
 
     SQL can read it by its variable's name, as it does a data frame.
@@ -35,11 +43,24 @@ class Model(Held):
         with duckdb.connect() as con:
             self.relation(con).write_parquet(os.fspath(path))
 
+    def plot(self, data: Any = None, ax: Axes | None = None) -> Axes:
+        """Draw the tree, clusters, coefficients or components; or given some rows, each feature's importance there."""
+        from dbmine.plots import models
+
+        if len(self._rows) > 1:
+            raise ValueError("there is a model for each group. Pick one: dbmine.Model(model.relation().filter(...))")
+        with duckdb.connect() as con:
+            return models.draw(self if data is not None else Model(self.relation(con), con), data, ax)
+
     def __repr__(self) -> str:
+        return f"<dbmine.Model: {self._title()}>"
+
+    def _repr_html_(self) -> str:
+        with duckdb.connect() as con:
+            title = self._title() + "; the first is shown" * (len(self._rows) > 1)
+            return as_html(title, Model(self.relation(con).limit(1), con))
+
+    def _title(self) -> str:
         names = set(self._rows[MODEL_COLUMN].combine_chunks().field("algorithm").to_pylist())
         groups = f", {len(self._rows)} groups by {', '.join(self._groups)}" * bool(self._groups)
-        return f"<dbmine.Model: {', '.join(sorted(map(str, names)))}{groups}>"
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any: ...
+        return ", ".join(sorted(map(str, names))) + groups

@@ -3,11 +3,12 @@
 import datetime
 import inspect
 import os
+import typing
 import uuid
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 import duckdb
 import numpy as np
@@ -20,21 +21,30 @@ from dbmine.engine.sqltext import identifier, literal
 from dbmine.frames import Held, are_together, relation_on
 from dbmine.model import Model
 from dbmine.models.declare import Trainer
-from dbmine.spec import Function
+from dbmine.spec import Function, Id, Parameter, Text
 
 _HOST = "__dbmine_relation"
+_TYPES = {
+    **{kind: kind.__name__ for kind in (bool, int, float, str)},
+    Text: "str",
+    list[str]: "str | Sequence[str]",
+    dict[Id, float]: "Mapping[Any, float]",
+}
+"""Tables, ids and lists of numbers come in too many types to name."""
 
 
 def wrapper(function: type[Function]) -> Callable[..., DuckDBPyRelation | Model]:
     declared = function.parameters()
     positional, keyword = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
     names = {("data" if parameter.name == "source" else parameter.name): parameter for parameter in declared}
+    empty = inspect.Parameter.empty
     signature = inspect.Signature(
         [
-            inspect.Parameter(name, positional, default=inspect.Parameter.empty if p.required else p.default)
+            inspect.Parameter(name, positional, default=empty if p.required else p.default, annotation=_annotation(p))
             for name, p in names.items()
         ]
-        + [inspect.Parameter("con", keyword, default=None)]
+        + [inspect.Parameter("con", keyword, default=None, annotation=_Spelled("DuckDBPyConnection | None"))],
+        return_annotation=_Spelled("Model" if issubclass(function, Trainer) else "DuckDBPyRelation"),
     )
 
     def call(*args: Any, **kwargs: Any) -> DuckDBPyRelation | Model:
@@ -63,6 +73,20 @@ def wrapper(function: type[Function]) -> Callable[..., DuckDBPyRelation | Model]
         ]
     )
     return call
+
+
+class _Spelled(str):
+    """A type that help() shows with no quotes."""
+
+    __repr__ = str.__str__
+
+
+def _annotation(parameter: Parameter) -> _Spelled:
+    names = [
+        f"Literal{list(typing.get_args(kind))}" if typing.get_origin(kind) is Literal else _TYPES.get(kind, "Any")
+        for kind in parameter.kinds
+    ]
+    return _Spelled("Any" if "Any" in names else " | ".join(names + ["None"] * parameter.nullable))
 
 
 def dbmine_functions(con: DuckDBPyConnection | None = None) -> DuckDBPyRelation | None:

@@ -30,7 +30,7 @@ CORRELATED = (
 class Job:
     def __init__(self, call: Call, threads: int) -> None:
         self.call = call
-        self.threads = Threads(threads)
+        self.threads = Threads(threads, call.function.name)
         self.rows = 0
         self._names = list(call.inputs)
         self._intake = Intake(call, self.threads)
@@ -69,6 +69,7 @@ class Job:
             self._unflushed += rows
             if self._unflushed >= self._block_rows:
                 self._flush(self._ahead)
+                self.threads.progress.show(self.rows, is_reading=True)
 
     def distinct(self, domain: int) -> pa.Array:
         with self._lock:
@@ -88,7 +89,9 @@ class Job:
         if self._result is None:
             self._result = self._worker.submit(self._run)
         if not futures.wait([self._result], _POLL_SECONDS).done:
+            self.threads.progress.show(self.rows, is_reading=False)
             return WAITING
+        self.threads.progress.clear()
         self._unread = len(self._result.result()[1])
         return self._unread
 
@@ -108,6 +111,7 @@ class Job:
 
     def close(self) -> None:
         self.threads.cancel()
+        self.threads.progress.clear()
         self._worker.shutdown(wait=False, cancel_futures=True)
         # A failure's traceback refers to this job, and the cycle would keep its arrays until a garbage collection.
         self._result = None

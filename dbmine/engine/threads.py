@@ -7,6 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from dbmine.progress import Progress
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -16,8 +18,8 @@ class Cancelled(Exception):
 
 
 class Threads:
-    def __init__(self, count: int) -> None:
-        self.count = count
+    def __init__(self, count: int, name: str = "dbmine") -> None:
+        self.count, self.progress = count, Progress(name)
         self.stop = np.zeros(1, np.int64)
         """Non-zero once the job is cancelled. A kernel that can run for long reads it, and returns early."""
         self._helpers = ThreadPoolExecutor(max(count - 1, 1), thread_name_prefix="dbmine-helper")

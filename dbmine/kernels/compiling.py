@@ -17,6 +17,8 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 
+from dbmine.progress import is_watched
+
 Compiled = TypeVar("Compiled", bound=Callable[..., Any])
 
 
@@ -96,7 +98,7 @@ def _digest(module: str) -> str:
 
 
 class _Compiling(event.Listener):  # type: ignore[misc]
-    """Tells a person at a terminal, once, why the first call is slow, and rests the garbage collector meanwhile.
+    """Tells a person who is watching, once, why the first call is slow, and rests the garbage collector meanwhile.
 
     The compiler makes so many objects that collecting would take an eighth of its time.
     """
@@ -108,7 +110,7 @@ class _Compiling(event.Listener):  # type: ignore[misc]
         dispatcher = compilation.data["dispatcher"]
         if not dispatcher.py_func.__module__.startswith("dbmine."):
             return
-        if not self.told and sys.stderr is not None and sys.stderr.isatty():
+        if not self.told and is_watched():
             print("dbmine: compiling for this machine. Later runs skip this step.", file=sys.stderr)
         self.told = True
         if gc.isenabled():

@@ -215,8 +215,13 @@ class Designer:
 
     def level_columns(self, model: int) -> dict[int, Int32s]:
         """The columns of each category, by its slot."""
+        layouts = enumerate(self.slots(model))
+        return {slot: np.unique(own[own >= 0]) for slot, (own, *_) in layouts if self._is_category[slot]}
+
+    def slots(self, model: int) -> list[tuple[Int32s, float, float]]:
+        """Each slot's entries in `columns`, its mean and its scale."""
         pieces = np.split(self._columns[model], slot_starts(self._models[model].features)[1:-1])
-        return {slot: np.unique(own[own >= 0]) for slot, own in enumerate(pieces) if self._is_category[slot]}
+        return list(zip(pieces, self._means[model].tolist(), self._scales[model].tolist(), strict=True))
 
     def _skipped(self, rows: Rows) -> Any:
         if self._nulls == "impute" or not (missing := np.isnan(rows.values)).any():

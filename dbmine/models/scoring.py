@@ -76,13 +76,7 @@ class Panel:
         for number, model in enumerate(models):
             shape = tuple([feature[:4] for feature in model.features])
             kinds.setdefault((model.trainer, shape, len(model.labels), repr(model.settings)), []).append(number)
-            if threshold != DEFAULT_THRESHOLD and model.positive is None:
-                raise DbmineError("threshold applies only to a classifier of two classes. Leave it out")
-        for trainer, *_ in kinds:
-            if (trainer.task, list(trainer.outputs)) != (signature.task, signature.marked("outputs")):
-                raise DbmineError(
-                    f"model: a {trainer.name} model is in a table of another kind of model. Keep them apart"
-                )
+            check_use(model, signature, threshold)
         self._batches = [_Batch([models[n] for n in numbers], columns, threshold) for numbers in kinds.values()]
         self._firsts = list(itertools.accumulate(map(len, kinds.values()), initial=0))
         # The last is for rows with no model. NumPy sorts 16-bit numbers fastest.
@@ -110,6 +104,15 @@ class Panel:
         """A model's scorer, and its number there."""
         batch = bisect.bisect(self._firsts, rank := int(self._ranks[model])) - 1
         return self._batches[batch].scorer, rank - self._firsts[batch]
+
+
+def check_use(model: StoredModel, signature: Signature, threshold: float) -> None:
+    if threshold != DEFAULT_THRESHOLD and model.positive is None:
+        raise DbmineError("threshold applies only to a classifier of two classes. Leave it out")
+    if (model.trainer.task, list(model.trainer.outputs)) != (signature.task, signature.outputs):
+        raise DbmineError(
+            f"model: a {model.trainer.name} model is in a table of another kind of model. Keep them apart"
+        )
 
 
 def gathered(parts: Sequence[tuple[Any, Scores]], rows: int) -> Scores:

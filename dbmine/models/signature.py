@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import typing
 from collections.abc import Mapping, Sequence
 
@@ -89,9 +90,13 @@ class Signature:
             return ["target"] * bool(target or self.marked("target"))
         return OUTCOMES.get(self.task, ())
 
-    @property
+    @functools.cached_property
     def task(self) -> str:
         return self.marked("task")[0]
+
+    @functools.cached_property
+    def outputs(self) -> list[str]:
+        return self.marked("outputs")
 
     @property
     def groups(self) -> list[Column]:

@@ -70,6 +70,7 @@ def for_each_group(work: Work, job: Callable[[int], Result], parallel: bool) -> 
     def attempt(group: int) -> Result | DbmineError | None:
         nonlocal first_failure
         work.threads.check()
+        work.threads.progress.advance("groups")
         try:
             return job(group) if group < first_failure else None
         except DbmineError as error:
@@ -77,6 +78,8 @@ def for_each_group(work: Work, job: Callable[[int], Result], parallel: bool) -> 
                 first_failure = min(first_failure, group)
             return error.with_traceback(None)
 
+    if work.group_count > 1:
+        work.threads.progress.expect("groups", work.group_count)
     groups, results = range(work.group_count), {}
     outcomes = work.threads.map_batches(attempt, groups) if parallel else map(attempt, groups)
     for group, outcome in enumerate(outcomes):

@@ -5,5 +5,8 @@ SAMPLES = {
     **dict.fromkeys(["linear_regression", "ridge_regression", "lasso_regression", "bayesian_regression"], NUMBERED),
     "logistic_regression": CLASSIFIER,
     "pca": Sample(PEOPLE, {"features": "age"}),
-    "coefficients": Sample(f"WITH people AS ({PEOPLE}) FROM linear_regression(people, 'label', features := 'age')", {}),
+    **dict.fromkeys(
+        ["coefficients", "to_sql"],
+        Sample(f"WITH people AS ({PEOPLE}) FROM linear_regression(people, 'label', features := 'age')", {}),
+    ),
 }

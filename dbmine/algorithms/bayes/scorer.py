@@ -39,7 +39,7 @@ class BayesScorer(Scorer):
         if not np.isfinite(likelihoods).all():
             raise damaged("its array log_likelihoods holds a value out of range")
         edge_counts = np.pad(edge_counts[:, by_slot], [(0, 0), (1, 0)])
-        self._tables = bayes.Tables(
+        self.tables = bayes.Tables(
             stacked(models, "log_priors", self.choices),
             gaussians,
             np.ascontiguousarray(starts[:, [*by_slot, *words]]),
@@ -51,6 +51,6 @@ class BayesScorer(Scorer):
     def __call__(self, rows: Rows) -> Scores:
         shares = np.zeros((len(rows.values), self.choices))
         for place, words in enumerate(rows.words, rows.values.shape[1]):
-            bayes.add_words(words.offsets, words.codes, rows.cuts, rows.owners, self._tables, place, shares)
-        bayes.posteriors(rows.values, rows.cuts, rows.owners, self._tables, shares)
+            bayes.add_words(words.offsets, words.codes, rows.cuts, rows.owners, self.tables, place, shares)
+        bayes.posteriors(rows.values, rows.cuts, rows.owners, self.tables, shares)
         return {"shares": shares}

@@ -135,7 +135,9 @@ def iterate(points: Floats, weights: Floats, centres: Floats, rule: Rule, thread
     if parts == 1:
         outcome = lloyd.run(points, weights, state, rule, threads.stop)
         threads.check()
+    threads.progress.expect("steps")
     while outcome == GOING:
+        threads.progress.advance("steps")
         threads.map(
             lambda some: lloyd.assign(points, weights, state, some.start, some.stop, threads.stop),
             threads.slices(parts, 2),

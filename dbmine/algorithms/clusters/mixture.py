@@ -161,7 +161,9 @@ def _iterate(
     if parts == 1:
         outcome = em.run(points, weights, labels, state, rule, threads.stop)
         threads.check()
+    threads.progress.expect("steps")
     while outcome == GOING:
+        threads.progress.advance("steps")
         threads.map(lambda part: em.accumulate(points, weights, labels, state, part, threads.stop), range(parts))
         outcome = em.advance(state, rule)
     if not np.isfinite(state.mixture.constants).all():

@@ -16,7 +16,7 @@ from dbmine.models.stored import StoredModel, damaged, stacked
 _quietly = np.errstate(all="ignore")
 
 
-class _Linear(Scorer):
+class LinearScorer(Scorer):
     def __init__(self, models: Sequence[StoredModel], count: int) -> None:
         self.models, self.designer = models, Designer(models)
         self.intercepts, self.centres = stacked(models, "intercepts", count), stacked(models, "centres", self.width)
@@ -59,7 +59,7 @@ class _Linear(Scorer):
         return found
 
 
-class RegressionScorer(_Linear):
+class RegressionScorer(LinearScorer):
     def __init__(self, models: Sequence[StoredModel]) -> None:
         super().__init__(models, 1)
 
@@ -68,7 +68,7 @@ class RegressionScorer(_Linear):
         return scores | {"value": totals[:, 0]}
 
 
-class BayesianScorer(_Linear):
+class BayesianScorer(LinearScorer):
     choices = 1
 
     def __init__(self, models: Sequence[StoredModel]) -> None:
@@ -93,7 +93,7 @@ class BayesianScorer(_Linear):
         return super().linear(model)._replace(std_errors=np.append(np.nan, errors)[None])
 
 
-class PcaScorer(_Linear):
+class PcaScorer(LinearScorer):
     def __init__(self, models: Sequence[StoredModel]) -> None:
         self.choices = models[0].setting("equations", int, range(1, MAX_TERMS + 1))
         super().__init__(models, self.choices)
@@ -110,7 +110,7 @@ class PcaScorer(_Linear):
         return super().linear(model)._replace(classes=range(1, self.choices + 1))
 
 
-class LogisticScorer(_Linear):
+class LogisticScorer(LinearScorer):
     def __init__(self, models: Sequence[StoredModel]) -> None:
         self.choices = len(models[0].labels)
         self._is_multinomial = models[0].setting("multiclass", str, ("multinomial", "ovr")) == "multinomial"

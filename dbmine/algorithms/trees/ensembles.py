@@ -34,7 +34,9 @@ def boost(function: AdaBoost, data: Dataset, threads: Threads) -> Fit:
     trees: list[Stored] = []
     ending: dict[str, str] = {}
     votes, errors = [], []
+    threads.progress.expect("trees", function.trees)
     while len(trees) < function.trees and not ending:
+        threads.progress.advance("trees")
         tree = grower.grow_on(rows, weights)
         is_wrong = tree.figures[:, PREDICTION][leaves_of(tree, table, rules, rows)] != table.targets
         error = (weights * is_wrong).sum() / whole
@@ -84,7 +86,9 @@ def bag(function: Forest, data: Dataset, threads: Threads) -> Fit:
             return stored, left_out, tree.figures[leaves_of(tree, table, rules, left_out * step), PREDICTION]
         finally:
             idle.put(grower)
+            threads.progress.advance("trees")
 
+    threads.progress.expect("trees", function.trees)
     trees, left_out, predictions = zip(*threads.map(plant, range(function.trees)), strict=True)
     scores = _out_of_bag(table, rules, step, np.concatenate(left_out), np.concatenate(predictions))
     return as_fit(data, trees, {"max_features": tries, "min_leaf": min_leaf} | scores)

@@ -13,6 +13,9 @@ from dbmine.kernels.nodes import Stored
 from dbmine.models.scoring import Rows, Scorer, Scores
 from dbmine.models.stored import StoredModel, damaged
 
+SHARE_DIGITS = 12
+"""The shares of a row that takes several branches are rounded to this, so that equal ones tie."""
+
 
 def read_trees(model: StoredModel) -> tuple[Stored, Int32s]:
     """The arrays and the trees' sizes, with lengths that agree. `nodes.load` checks the rest."""
@@ -44,10 +47,12 @@ class TreeScorer(Scorer):
                 raise damaged("its nodes do not form trees")
         mode = routes.CAREFUL * any(feature.kind == "category" for feature in models[0].features)
         mode |= routes.SHARING * typing.cast(type[TreeTrainer], models[0].trainer).is_multiway
-        self._forest = routes.Forest(tree, roots, votes, firsts, mode)
+        self.forest = routes.Forest(tree, roots, votes, firsts, mode)
 
     def __call__(self, rows: Rows) -> Scores:
         totals = np.zeros((len(rows.values), max(self.choices, 1)))
-        routes.vote(self._forest, rows.values, rows.cuts, rows.owners, totals)
-        routes.conclude(totals, rows.cuts, rows.owners, self._forest.firsts, self._is_boosted)
+        routes.vote(self.forest, rows.values, rows.cuts, rows.owners, totals)
+        routes.conclude(totals, rows.cuts, rows.owners, self.forest.firsts, self._is_boosted)
+        if self.forest.mode & routes.SHARING:
+            totals.round(SHARE_DIGITS, out=totals)
         return {"shares": totals} if self.choices else {"code": np.zeros(len(totals), np.int32), "value": totals[:, 0]}

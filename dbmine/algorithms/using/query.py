@@ -76,9 +76,9 @@ def _outputs(signature: Signature) -> dict[str, str]:
         "std": f"{shares}[1]",
         "components": shares,
     }
-    if not signature.marked("outputs") or not known.keys() >= set(signature.marked("outputs")):
+    if not signature.outputs or not known.keys() >= set(signature.outputs):
         raise DbmineError("model: it gives columns that this dbmine does not know. Upgrade dbmine")
-    return {name: known[name] for name in signature.marked("outputs")}
+    return {name: known[name] for name in signature.outputs}
 
 
 def not_flags(name: str) -> DbmineError:
