@@ -30,8 +30,12 @@ def draw(model: Any, data: Any, ax: Axes | None) -> Axes:
         if not rows:
             raise ValueError(f"a {facts['algorithm']} model shows best by its features' importance: plot(rows)")
         ax = {"coefficients": _coefficients, "clusters": _clusters, "tree_nodes": _nodes}[name](rows, ax)
-    ax.set_title(f"{facts['algorithm']}{ax.get_title() and ': '}{ax.get_title()}")
+    ax.set_title(f"{facts['algorithm']}\n{ax.get_title()}".strip(), fontsize=10)
     return ax
+
+
+def _short(value: float) -> str:
+    return f"{value:,.0f}" if 999 <= abs(value) < 1e7 else f"{value:.3g}"
 
 
 def _pivot(rows: Rows, down: str, across: str, value: str) -> tuple[list[Any], list[Any], Any]:
@@ -54,12 +58,13 @@ def _coefficients(rows: Rows, ax: Axes | None) -> Axes:
     if len(equations) == 1:
         ax = bars(ax, names, values[:, 0], 1.96 * numbers([rows[place]["std_error"] or np.nan for place in order]))
         ax.set_yticks(
-            ax.get_yticks(), [f"{label(name)}  {value:,.3g}" for name, value in zip(names, values[:, 0], strict=True)]
+            ax.get_yticks(),
+            [f"{label(name)}  {_short(value)}" for name, value in zip(names, values[:, 0], strict=True)],
         )
         odds = f" in the log odds of {label(equations[0])}" * (rows[0]["class"] is not None)
         ax.set_xlabel(f"change{odds} for one unit")
     else:
-        texts = [[f"{value:.2g}" for value in line] for line in values]
+        texts = [[_short(value) for value in line] for line in values]
         ax = grid(ax, values / (abs(values).max() or 1), texts, names, equations[:_MOST_COLUMNS], "RdBu")
     ax.set_title(f"the {len(names)} largest of {len(terms)} terms" * (len(names) < len(terms)))
     return ax
@@ -75,13 +80,10 @@ def _clusters(rows: Rows, ax: Axes | None) -> Axes:
     gaps = centres - (centres @ shares)[:, None]
     gaps /= np.sqrt((gaps**2 + variances) @ shares)[:, None] + 1e-300
     order = np.sort(np.argsort(-(gaps**2 @ shares), kind="stable")[:_MOST_TERMS])
-    texts = [
-        [f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.3g}" for value in line]
-        for line in centres[order, :_MOST_COLUMNS].round(12)
-    ]
+    texts = [list(map(_short, line)) for line in centres[order, :_MOST_COLUMNS].round(12) + 0]
     names = [f"{cluster} ({share:.0%})" for cluster, share in zip(clusters[:_MOST_COLUMNS], shares, strict=False)]
     ax = grid(ax, gaps[order, :_MOST_COLUMNS] / 2.5, texts, [features[place] for place in order], names, "RdBu")
-    ax.set(xlabel="cluster, and its share of the rows", title="centres, blue above the mean and red below")
+    ax.set(xlabel="cluster, and its share of the rows", title="centres: blue is high, and red low")
     return ax
 
 

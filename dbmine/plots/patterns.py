@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from dbmine.plots.canvas import GREY, axes, bars, check_one_group, label, numbers, read
 
@@ -55,6 +56,8 @@ def support_confidence(rules: Any, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     ax.figure.colorbar(ax.scatter(support, confidence, 12, lift, linewidths=0), ax=ax, label="lift")
     ax.set(xlabel="support", ylabel="confidence", xscale="log" if support.max() > 10 * support.min() else "linear")
+    if ax.get_xscale() == "log":
+        ax.xaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:g}", minor_formatter=NullFormatter())
     return ax
 
 
