@@ -1,0 +1,107 @@
+"""Fits a mixture or k-means to the rows, and finds the score above which they are anomalies."""
+
+import math
+
+import numpy as np
+
+from dbmine.algorithms.anomalies import ClusterAnomaly, GaussianAnomaly
+from dbmine.algorithms.clusters import kmeans, mixture
+from dbmine.engine.threads import Threads
+from dbmine.kernels import em, gaussians
+from dbmine.kernels.jit import Bools, Floats
+from dbmine.kernels.stopping import Rule
+from dbmine.kernels.table import count_distinct
+from dbmine.models import distinct
+from dbmine.models.dataset import Dataset
+from dbmine.models.design import Design, make_design
+from dbmine.models.stored import Fit
+
+_CLUSTERS, _ROWS_PER_CLUSTER = 8, 5
+# Scores need the centres only roughly.
+_ROUGH = Rule(1000, 1e-4, 1e-6)
+# A row that ties with the threshold must not pass it by rounding.
+_SLACK = 1e-9
+_ONLY_OWNER = np.zeros(1, np.int64)
+
+
+def fit_gaussians(function: GaussianAnomaly, data: Dataset, threads: Threads) -> Fit:
+    design, k = _design(data, True, function.seed, threads), function.k
+    problem, points = mixture.pose(data, design, "full"), design.points
+    kmeans.check_size(points, k, mixture.state_size(problem, k))
+    fitted = mixture.fit_mixture(problem, k, None, function.seed, mixture.default_rule(problem, k), threads)
+    state = fitted.state
+    kept = _sizeable(state.tallies[0, em.MASS], data, function.contamination)
+    shares, centres, covariances = (
+        state.shares[kept] / state.shares[kept].sum(),
+        state.means[kept],
+        state.covariances[kept],
+    )
+    prepared = gaussians.Mixture(*(array[None] for array in gaussians.prepare(shares, centres, covariances)))
+    numbers, densities = np.arange(len(shares), dtype=np.int32)[None], np.empty(len(points))
+
+    def score(rows: slice) -> None:
+        cuts, unused = np.array([0, rows.stop - rows.start]), np.empty((rows.stop - rows.start, len(shares)))
+        gaussians.posteriors(points[rows], cuts, _ONLY_OWNER, prepared, numbers, unused, densities[rows])
+
+    threads.map(score, threads.slices(len(points), 8) if len(points) > distinct.SMALL else [slice(0, len(points))])
+    arrays = {"shares": shares, "centres": centres, "covariances": covariances}
+    fit = _fit(function, data, design, arrays, problem.log_scale - densities, 1)
+    fit.info.update(converged=fitted.converged)
+    return fit
+
+
+def fit_clusters(function: ClusterAnomaly, data: Dataset, threads: Threads) -> Fit:
+    design = _design(data, function.standardize, function.seed, threads)
+    points, weights = design.points, data.weights
+    k = function.k or max(count_distinct(points, _CLUSTERS * _ROWS_PER_CLUSTER) // _ROWS_PER_CLUSTER, 1)
+    kmeans.check_size(points, k, k * points.shape[1])
+    centres = kmeans.find_centres(points, weights, k, None, function.seed, threads)
+    found = kmeans.iterate(points, weights, centres, _ROUGH, threads)
+    masses = np.bincount(found.labels, weights if len(weights) else None, k)
+    centres = found.centres[_sizeable(masses, data, function.contamination)]
+    fit = _fit(function, data, design, {"centres": centres}, np.sqrt(kmeans.label_rows(points, centres, threads)[1]), 0)
+    fit.info.update(k=k, converged=found.converged)
+    return fit
+
+
+def _design(data: Dataset, standardize: bool, seed: int, threads: Threads) -> Design:
+    if len(data.values) <= distinct.SMALL:
+        distinct.merge_equal_rows(data, seed)
+    return make_design(data, standardize, threads)
+
+
+def _allowed(data: Dataset, contamination: float) -> float:
+    """The weight of the anomalies, rounded up to whole rows."""
+    whole, unit = (data.weights.sum(), min(data.weights.min(), 1)) if len(data.weights) else (len(data.values), 1)
+    return float(unit * math.ceil(contamination * whole / unit * (1 - 1e-12)))
+
+
+def _sizeable(masses: Floats, data: Dataset, contamination: float) -> Bools:
+    """Far rows draw a cluster of their own, in which they would look usual."""
+    return (masses > 2 * _allowed(data, contamination)) | (2 * masses >= masses.mean())  # type: ignore[no-any-return]
+
+
+def _fit(
+    function: GaussianAnomaly | ClusterAnomaly,
+    data: Dataset,
+    design: Design,
+    arrays: dict[str, Floats],
+    scores: Floats,
+    unit: float,
+) -> Fit:
+    """The threshold is the highest score of a row that is no anomaly. `unit` is the least size that scores are of."""
+    allowed, last = _allowed(data, function.contamination), len(scores) - 1
+    if len(data.weights):
+        order = np.argsort(-scores)
+        highest = scores[
+            order[min(np.searchsorted(np.cumsum(data.weights[order]), allowed * (1 + 1e-12), "right"), last)]
+        ]
+    else:
+        scores.partition(place := max(last - int(allowed), 0))
+        highest = scores[place]
+    threshold, kept = float(highest + _SLACK * max(abs(highest), unit)), len(arrays["centres"])
+    return Fit(
+        design.arrays() | arrays | {"threshold": np.array([threshold])},
+        {"k": kept, "width": design.points.shape[1], "nulls": function.nulls},
+        {"clusters_kept": kept, "threshold": threshold},
+    )
