@@ -61,6 +61,18 @@ def _add_rows(points: Floats, factors: Floats, sums: Floats) -> None:
 
 
 @kernel
+def hold(
+    residuals: Floats, lows: Floats, highs: Floats, epsilon: float, reach: float, is_free: Bools, duals: Floats
+) -> None:
+    """Free the rows within `reach` of a corner, and give the others the duals of their sides. Free rows get 0."""
+    for row in range(len(residuals)):
+        beyond = abs(residuals[row]) - epsilon
+        is_free[row] |= abs(beyond) <= reach
+        side = highs[row] if residuals[row] > 0 else lows[row]
+        duals[row] = side if (beyond > 0) & (not is_free[row]) else 0.0
+
+
+@kernel
 def misplaced(
     found: Floats,
     targets: Floats,

@@ -56,7 +56,7 @@ class State(NamedTuple):
     deltas: Floats
     """The rows whose duals it changed, those in the cache first, and by how much."""
     cache: Reals
-    """Rows of the kernel matrix, for duals that are within their bounds and so will change again."""
+    """Rows of the kernel matrix. If not all fit, those of duals within their bounds, which will change again."""
     slots: Int64s
     free_slots: Int64s
     counts: Floats
@@ -111,7 +111,7 @@ def advance(state: State, tolerance: float, allowance: float, shared_work: float
         counts[GAP] = top - bottom
         if not top - bottom > tolerance:
             return SOLVED
-        if rows > 2 * size and 2 * _unsettled(state.figures, top, bottom) < rows:
+        if rows > 2 * size and not _caches_all(state) and 2 * _unsettled(state.figures, top, bottom) < rows:
             return SHRINK
         count = _choose(state, picks, taken)
         _write_block(state, count, (top + bottom) / 2, tile, block, local, before)
@@ -124,6 +124,11 @@ def advance(state: State, tolerance: float, allowance: float, shared_work: float
             return GOING
         _update(state, 0, len(state.tiles), scratch)
     return SPENT
+
+
+@helper
+def _caches_all(state: State) -> bool:
+    return len(state.cache) >= len(state.points)
 
 
 @helper
@@ -189,7 +194,7 @@ def _choose(state: State, picks: Floats, taken: Reals) -> int:
         if _is_free(state.figures, row):
             state.changed[kept] = row
             kept += 1
-        elif state.slots[row] >= 0:
+        elif state.slots[row] >= 0 and not _caches_all(state):
             state.free_slots[int(state.counts[FREE_SLOTS])], state.slots[row] = state.slots[row], -1
             state.counts[FREE_SLOTS] += 1
     for place in range(picks.size + kept):
@@ -292,7 +297,7 @@ def _list_changes(state: State, count: int, before: Floats) -> None:
             if figures[DUALS, row] != before[place] and (slots[row] >= 0) == is_cached:
                 state.changed[changed], state.deltas[changed] = row, figures[DUALS, row] - before[place]
                 changed += 1
-                if not is_cached and free and _is_free(figures, row):
+                if not is_cached and free and (_caches_all(state) or _is_free(figures, row)):
                     free -= 1
                     slots[row] = state.free_slots[free]
     counts[CHANGED], counts[FREE_SLOTS] = changed, free

@@ -8,7 +8,7 @@ from dbmine.algorithms.svm import Multiclass
 from dbmine.kernels.duels import trail_in_duels
 from dbmine.kernels.jit import Floats, Int32s, Int64s
 
-_TRIED, _LEAST_TRIED = 2048, 32
+_TRIED, _LEAST_TRIED = 1024, 32
 _TAUGHT, _LEAST_TAUGHT = 2048, 512
 # With this many rows for each number that it learns, a machine does no better on its own rows than on new ones.
 _PLENTY = 100
@@ -36,7 +36,7 @@ def split(targets: Int32s, weights: Floats, count: int, freedom: float) -> tuple
     """Rows for a second fit, if one is needed; and other rows to try it on, with weights that stand for all."""
     length, masses = len(targets), np.bincount(targets, weights)
     is_plenty = length >= _PLENTY * count * (freedom + 1)
-    size = 0 if is_plenty else min(max(length // 4, _LEAST_TAUGHT), _TAUGHT * count, 2 * length // 3)
+    size = 0 if is_plenty else min(max(length // 6, _LEAST_TAUGHT), _TAUGHT * count, 2 * length // 3)
     taught, tried, shares = [], [], []
     for own in range(count):
         rows = np.flatnonzero(targets == own)

@@ -14,9 +14,10 @@ from dbmine.kernels.lanes import DOUBLES
 
 WORK_PER_MINUTE = 6e12
 """What one core gets through, in the units of kernels.smo."""
-CACHE_BYTES = 1 << 28
+CACHE_BYTES = 1 << 29
 # With fewer columns, a kernel is computed about as fast as it is read from memory.
-_CACHED_WIDTH = 48
+_CACHED_WIDTH = 96
+_ROUND = 256
 _SHARED_WORK = 2e7
 # A shrunk problem narrows the gap this many times, before all rows are checked again.
 _NARROWING = 30
@@ -74,7 +75,7 @@ class _Solver:
         length = -(-rows // smo.ALIGNMENT) * smo.ALIGNMENT
         padded = np.zeros((smo.PLACES + 1, length))
         padded[: len(figures), :rows] = figures
-        size = min(length, _round_size(rows))
+        size = min(length, _ROUND if rows < 8 * _ROUND or width >= _CACHED_WIDTH else 2 * _ROUND)
         slots = min(CACHE_BYTES // (length * points.itemsize), rows) if width >= _CACHED_WIDTH and rows > size else 0
         # A shrunk problem takes over the memory of the one that waits for it.
         if len(self._cache) < (room := slots * length * points.itemsize):
@@ -138,7 +139,3 @@ class _Solver:
 
     def _update(self, state: smo.State, parts: list[slice]) -> None:
         self._threads.map(lambda some: smo.update(state, some.start, some.stop), parts or [slice(0, len(state.tiles))])
-
-
-def _round_size(rows: int) -> int:
-    return 256

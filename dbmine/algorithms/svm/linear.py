@@ -84,17 +84,17 @@ def _solve_near(
     columns: Columns, problem: Problem, plane: Floats, residuals: Floats, size: int, tolerance: float, threads: Threads
 ) -> Floats | None:
     """With only about `size` rows free to change sides. None if that is too few."""
-    distances, every = np.abs(np.abs(residuals) - problem.epsilon), max(len(residuals) // 8192, 1)
-    reach = float(np.partition(distances[::every], size // every)[size // every])
-    is_near = distances <= max(reach, _SAMPLE_TOLERANCE / 10)
-    if np.count_nonzero(is_rare := problem.rarer_side) <= size:
-        is_near |= is_rare
-    sides = np.where(residuals > 0, problem.highs, problem.lows)
-    fixed = sides * ((np.abs(residuals) > problem.epsilon) & ~is_near)
-    rows, pull, corner = np.flatnonzero(is_near), columns.pull(fixed), max(reach, tolerance)
+    every = max(len(residuals) // 8192, 1)
+    distances = np.abs(np.abs(residuals[::every]) - problem.epsilon)
+    corner = max(float(np.partition(distances, size // every)[size // every]), _SAMPLE_TOLERANCE / 10)
+    is_near, fixed = problem.rarer_side, np.empty(len(residuals))
+    is_near &= np.count_nonzero(is_near) <= size
+    hinge.hold(residuals, problem.lows, problem.highs, problem.epsilon, corner, is_near, fixed)
+    rows, pull = np.flatnonzero(is_near), columns.pull(fixed)
     # A row at the margin starts halfway between the duals of its two sides.
-    duals = sides[rows] / 2 if problem.epsilon else (problem.lows[rows] + problem.highs[rows]) / 2
-    points = columns.matrix(rows)
+    lows, highs = problem.lows[rows], problem.highs[rows]
+    duals = (np.where(residuals[rows] > 0, highs, lows) if problem.epsilon else lows + highs) / 2
+    points, first_corner = columns.matrix(rows), corner
     while True:
         near = Problem(problem.targets[rows], problem.lows[rows], problem.highs[rows], problem.epsilon, problem.total)
         if not near.lows.sum() < problem.total - pull[-1] < near.highs.sum():
@@ -107,7 +107,7 @@ def _solve_near(
             return None
         more = columns.matrix(wrong)
         hinge.add_rows(more, -fixed[wrong], pull)
-        is_near[wrong] = True
+        is_near[wrong], corner = True, max(first_corner * len(wrong) / len(rows), tolerance)
         rows, duals, points = np.append(rows, wrong), np.append(duals, fixed[wrong]), np.concatenate([points, more])
 
 

@@ -10,7 +10,7 @@ from dbmine.engine.threads import Threads
 from dbmine.kernels.expansions import RADIAL, Expansions, expand
 from dbmine.kernels.jit import Bools, Floats, Int32s, Int64s
 
-_TASK_WORK = 1 << 24
+_TASK_WORK, _TILE = 1 << 24, 32
 _ONLY_OWNER = np.zeros(1, np.int64)
 
 
@@ -90,15 +90,20 @@ class Machines(NamedTuple):
         """By machine and row."""
         width = points.shape[1]
         models = joined([self], np.ones(1), np.zeros((1, width)), np.array([kernel.offset]), kernel.degree)
-        values = np.empty((len(self.intercepts), len(points)))
-        step = 32 * max(_TASK_WORK // (32 * (width + 20) * (len(self.vectors) + 1)), 1)
-        threads.map_batches(
-            lambda first: expand(
-                points, np.array([first, min(first + step, len(points))]), _ONLY_OWNER, models, values
-            ),
-            range(0, len(points), step),
-        )
-        return values
+        return values_of(models, points, np.array([0, len(points)]), _ONLY_OWNER, threads)
+
+
+def values_of(models: Expansions, points: Floats, cuts: Int64s, owners: Int64s, threads: Threads) -> Floats:
+    """By machine and row, for each run of rows by its owner's machines."""
+    values = np.empty((models.intercepts.shape[1], len(points)))
+    row_work = (points.shape[1] + 20) * (len(models.vectors) // len(models.factors) + 1)
+    step = _TILE * max(_TASK_WORK // (_TILE * row_work), 1)
+    if step >= len(points):
+        expand(points, cuts, owners, models, values)
+    else:
+        firsts = range(0, len(points), step)
+        threads.map(lambda first: expand(points, cuts.clip(first, first + step), owners, models, values), firsts)
+    return values
 
 
 def joined(models: Sequence[Machines], factors: Floats, shifts: Floats, offsets: Floats, degree: int) -> Expansions:

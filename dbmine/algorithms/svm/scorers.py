@@ -7,9 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from dbmine.algorithms.svm import MAX_DEGREE, KernelName, Multiclass, calibration
-from dbmine.algorithms.svm.problems import Machines, joined, scale_for
+from dbmine.algorithms.svm.problems import Machines, joined, scale_for, values_of
+from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
-from dbmine.kernels.expansions import RADIAL, expand
+from dbmine.kernels.expansions import RADIAL
 from dbmine.kernels.jit import Floats
 from dbmine.models.design import Designer
 from dbmine.models.equations import Equations, in_data_units
@@ -18,6 +19,7 @@ from dbmine.models.stored import StoredModel, stacked
 from dbmine.models.verdicts import by_row, coded, verdicts
 
 _VALUES_AT_ONCE = 1 << 17
+_ONE_THREAD = Threads(1)
 
 
 class _Machines(Scorer):
@@ -49,10 +51,8 @@ class _Machines(Scorer):
 
     def _values(self, points: Floats, rows: Rows, first: int = 0) -> Floats:
         """By machine, for the rows from `first` on that the points are of."""
-        values, cuts = np.empty((self._count, len(points))), rows.cuts
-        if len(points) < len(rows.values):
-            cuts = np.clip(cuts - first, 0, len(points))
-        expand(points, cuts, rows.owners, self._expansions, values)
+        cuts = rows.cuts if len(points) == len(rows.values) else (rows.cuts - first).clip(0, len(points))
+        values = values_of(self._expansions, points, cuts, rows.owners, _ONE_THREAD)
         if not np.isfinite(values).all():
             raise DbmineError("a row is so far from the training rows that the model overflows. Filter it out")
         return values

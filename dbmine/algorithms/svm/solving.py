@@ -64,7 +64,11 @@ class Space:
         shares = self.weights / self.weights.sum()
         means = np.einsum("i,ij->j", shares, self.points)
         squares = np.einsum("i,i->", shares, np.einsum("ij,ij->i", self.points, self.points))
-        spread = squares - np.square(means).sum() + len(means) * (means + origin).var()
+        levels = means + origin
+        if self._function.standardize:
+            # A category with one level is a constant, and should have as little say as a constant number.
+            levels = levels[np.abs(means - 1) > 1e-12]
+        spread = squares - np.square(means).sum() + (len(levels) * levels.var() if len(levels) else 0)
         return float(1 / spread) if spread > 1e-250 else 1.0
 
     def solve(self, posings: Sequence[Posing], tolerance: float) -> Machines:
