@@ -26,9 +26,11 @@ def falling(dual: float, low: float, epsilon: float) -> float:
 
 @kernel
 def intercept(residuals: Floats, duals: Floats, lows: Floats, highs: Floats, epsilon: float) -> float:
-    """The middle of the range that the duals allow."""
-    top, bottom = -np.inf, np.inf
+    """The middle of the range that the duals allow. One that only rounding keeps from a bound is taken to be there."""
+    top, bottom, slack = -np.inf, np.inf, 0.0
+    for dual in duals:
+        slack = max(slack, 1e-9 * abs(dual))
     for row in range(len(duals)):
-        top = max(top, residuals[row] + rising(duals[row], highs[row], epsilon))
-        bottom = min(bottom, residuals[row] + falling(duals[row], lows[row], epsilon))
+        top = max(top, residuals[row] + rising(duals[row] + slack, highs[row], epsilon))
+        bottom = min(bottom, residuals[row] + falling(duals[row] - slack, lows[row], epsilon))
     return bottom if top == -np.inf else (top if bottom == np.inf else (top + bottom) / 2)

@@ -12,7 +12,7 @@ from dbmine.kernels.jit import Bools, Floats
 from dbmine.kernels.stopping import Rule
 from dbmine.kernels.table import count_distinct
 from dbmine.models import distinct
-from dbmine.models.dataset import Dataset
+from dbmine.models.dataset import NO_WEIGHTS, Dataset
 from dbmine.models.design import Design, make_design
 from dbmine.models.stored import Fit
 
@@ -21,6 +21,7 @@ _CLUSTERS, _ROWS_PER_CLUSTER = 8, 5
 _ROUGH = Rule(1000, 1e-4, 1e-6)
 # A row that ties with the threshold must not pass it by rounding.
 _SLACK = 1e-9
+_PART_ROWS, _MAX_PARTS = 8192, 16
 _ONLY_OWNER = np.zeros(1, np.int64)
 
 
@@ -28,8 +29,8 @@ def fit_gaussians(function: GaussianAnomaly, data: Dataset, threads: Threads) ->
     design, k = _design(data, True, function.seed, threads), function.k
     problem, points = mixture.pose(data, design, "full"), design.points
     kmeans.check_size(points, k, mixture.state_size(problem, k))
-    fitted = mixture.fit_mixture(problem, k, None, function.seed, mixture.default_rule(problem, k), threads)
-    state = fitted.state
+    rule = mixture.default_rule(problem, k)
+    state, converged = mixture.fit_mixture(problem, k, None, function.seed, rule, threads) if k > 1 else _one(problem, threads)
     kept = _sizeable(state.tallies[0, em.MASS], data, function.contamination)
     shares, centres, covariances = (
         state.shares[kept] / state.shares[kept].sum(),
@@ -46,8 +47,18 @@ def fit_gaussians(function: GaussianAnomaly, data: Dataset, threads: Threads) ->
     threads.map(score, threads.slices(len(points), 8) if len(points) > distinct.SMALL else [slice(0, len(points))])
     arrays = {"shares": shares, "centres": centres, "covariances": covariances}
     fit = _fit(function, data, design, arrays, problem.log_scale - densities, 1)
-    fit.info.update(converged=fitted.converged)
+    fit.info.update(converged=converged)
     return fit
+
+
+def _one(problem: mixture.Problem, threads: Threads) -> mixture.Fitted:
+    """A single Gaussian needs no search, and one pass."""
+    points, (rows, width) = problem.points, problem.points.shape
+    parts, labels = min(rows // (_PART_ROWS + 4 * width) + 1, _MAX_PARTS), np.zeros(rows, np.int32)
+    state = em.start(NO_WEIGHTS, np.zeros((1, width)), np.eye(width)[None], problem.ridges, parts, 0)
+    threads.map(lambda part: em.accumulate(points, problem.weights, labels, state, part, threads.stop), range(parts))
+    em.advance(state, Rule(0, 0.0))
+    return mixture.Fitted(state, True)
 
 
 def fit_clusters(function: ClusterAnomaly, data: Dataset, threads: Threads) -> Fit:

@@ -101,7 +101,7 @@ class OneClassSvm(SupportVectors, Detector, name="one_class_svm"):
         f"{_PARTS}, model AS (FROM one_class_svm(parts, exclude := ['fits'], nu := 0.5)) FROM predict(model, parts)"
     )
 
-    nu: Annotated[float, Param("At most this share of the rows is left outside.", ge=1e-9, le=1)] = 0.05
+    nu: Annotated[float, Param("At most this share of the rows is left outside.", ge=1e-9, lt=1)] = 0.05
 
     def fit(self, data: Dataset, threads: Threads) -> Fit:
         from dbmine.algorithms.svm import training

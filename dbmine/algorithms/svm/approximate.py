@@ -16,6 +16,7 @@ _ROWS_PER_LANDMARK = 64
 _LOOSENING = 10
 _NEGLIGIBLE = 1e-8
 _BLOCK = 1024
+_MAX_CELLS = 1 << 26
 
 
 def solve(
@@ -57,6 +58,7 @@ class _Span:
     ) -> None:
         self._points, self._pilot, self._landmarks, self._basis = points, pilot, landmarks, basis
         self._kernel, self._threads, self.width = kernel, threads, len(basis)
+        self.max_rows = _MAX_CELLS / self.width
 
     def matrix(self, rows: Int64s | None) -> Floats:
         points, pilot = (self._points, self._pilot) if rows is None else (self._points[rows], self._pilot[rows])

@@ -27,6 +27,8 @@ class Columns(Protocol):
     """A matrix, which need not be in memory."""
 
     width: int
+    max_rows: float
+    """The most rows to hold as a matrix. If more are near the margin, a sample's plane has to do."""
 
     def matrix(self, rows: Int64s | None) -> Floats: ...
 
@@ -39,6 +41,8 @@ class Columns(Protocol):
 
 
 class Matrix:
+    max_rows = math.inf
+
     def __init__(self, points: Floats, threads: Threads) -> None:
         self._points, self._threads, self.width = points, threads, points.shape[1]
         step = max(_BLOCK // self.width, 1)
@@ -69,14 +73,16 @@ def solve(columns: Columns, problem: Problem, tolerance: float, threads: Threads
     rows = len(problem.targets)
     size = max(int(_NEAR * math.sqrt(rows * (columns.width + 1))), _FEW_ROWS)
     plane = np.zeros(columns.width + 1)
-    if 2 * size < rows:
+    if rows > min(2 * size, columns.max_rows):
         sample, thinned = problem.sample(rows // _THINNING, 1)
         plane = solve(columns.part(sample), thinned, max(tolerance, _SAMPLE_TOLERANCE), threads)
         residuals = problem.targets - columns.heights(plane)
-        while 2 * size < rows:
+        while 2 * size < rows and size <= columns.max_rows:
             if (found := _solve_near(columns, problem, plane, residuals, size, tolerance, threads)) is not None:
                 return found
             size *= 3
+        if rows > columns.max_rows:
+            return plane
     return _improve(columns.matrix(None), problem, np.zeros(rows), np.zeros_like(plane), plane, 2.0, tolerance, threads)
 
 
@@ -90,11 +96,12 @@ def _solve_near(
     is_near, fixed = problem.rarer_side, np.empty(len(residuals))
     is_near &= np.count_nonzero(is_near) <= size
     hinge.hold(residuals, problem.lows, problem.highs, problem.epsilon, corner, is_near, fixed)
-    rows, pull = np.flatnonzero(is_near), columns.pull(fixed)
+    if len(rows := np.flatnonzero(is_near)) > columns.max_rows:
+        return plane
     # A row at the margin starts halfway between the duals of its two sides.
     lows, highs = problem.lows[rows], problem.highs[rows]
     duals = (np.where(residuals[rows] > 0, highs, lows) if problem.epsilon else lows + highs) / 2
-    points, first_corner = columns.matrix(rows), corner
+    points, pull, first_corner = columns.matrix(rows), columns.pull(fixed), corner
     while True:
         near = Problem(problem.targets[rows], problem.lows[rows], problem.highs[rows], problem.epsilon, problem.total)
         if not near.lows.sum() < problem.total - pull[-1] < near.highs.sum():

@@ -1,5 +1,6 @@
 """Chooses the kernel and the solver for a table, and joins its problems' solutions into machines."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -22,7 +23,7 @@ Posing = Callable[[], tuple[Int64s | None, Problem]]
 
 _MAX_NEWTON_WIDTH, _WIDE = 4096, 128
 # The last digits cost Newton's method little.
-_LINEAR_TIGHTENING = 1e-3
+_LINEAR_TIGHTENING, _TIGHTEST = 1e-3, 1e-10
 _LARGEST_KERNEL = 1e100
 _FORECAST_ROWS, _LEAST_FORECAST_ROWS, _FORECASTS = 4096, 1024, 8
 _GRACE = 3
@@ -35,9 +36,9 @@ class Space:
     def __init__(self, function: SupportVectors, data: Dataset, threads: Threads) -> None:
         self._function, self._threads, self.is_linear = function, threads, function.kernel == "linear"
         self.is_approximate = function.solver == "approximate" and not self.is_linear
-        if len(data.values) <= (approximate.SAMPLE_ROWS if self.is_approximate else distinct.SMALL) or not (
-            self.is_linear or self.is_approximate
-        ):
+        # The solvers for large tables gain too little from merging to pay for its sort.
+        merged = distinct.SMALL if self.is_linear else (2 * approximate.SAMPLE_ROWS if self.is_approximate else math.inf)
+        if len(data.values) <= merged:
             distinct.merge_equal_rows(data, function.seed)
         self._design = design = make_design(data, function.standardize, threads)
         self.points, width = design.points, design.points.shape[1]
@@ -79,7 +80,7 @@ class Space:
         def solve(posing: Posing) -> Solution:
             rows, problem = posing()
             points = self.points if rows is None else self.points.take(rows, axis=0)
-            found = self._solve(points, problem, tolerance, _GRACE * allowance, len(posings))
+            found = self._solve(points, problem, tolerance, _GRACE * allowance)
             return found if rows is None else found._replace(rows=rows[found.rows])
 
         try:
@@ -103,13 +104,14 @@ class Space:
         width = self.points.shape[1]
         return self.is_linear and (width <= _WIDE or width <= min(rows // 4, _MAX_NEWTON_WIDTH))
 
-    def _solve(self, points: Floats, problem: Problem, tolerance: float, allowance: float, count: int) -> Solution:
+    def _solve(self, points: Floats, problem: Problem, tolerance: float, allowance: float) -> Solution:
         threads, none = self._threads, np.zeros(0, np.int64)
         if self._suits_newton(len(points)):
-            plane = linear.solve(linear.Matrix(points, threads), problem, tolerance * _LINEAR_TIGHTENING, threads)
+            tolerance = max(tolerance * _LINEAR_TIGHTENING, _TIGHTEST)
+            plane = linear.solve(linear.Matrix(points, threads), problem, tolerance, threads)
             return Solution(none, plane[:-1], plane[-1])
         size = max(approximate.SAMPLE_ROWS * len(points) // len(self.points), _LEAST_SAMPLE)
-        if self.is_approximate and len(points) > size:
+        if self.is_approximate and len(points) > 2 * size:
             return approximate.solve(points, problem, self.kernel, size, tolerance, allowance, threads)
         found = exact.solve(points, problem, self.kernel, tolerance, allowance, threads)
         if self.is_linear:
