@@ -21,7 +21,10 @@ from benchmarks.tables import blobs, matrix, normal, read, size
 
 K, PENALTY, CONTAMINATION = 8, 40, 0.01
 _KINDS = {
-    "gaussian_anomaly": {"scikit-learn": EmpiricalCovariance, "intelex": sklearnex.preview.covariance.EmpiricalCovariance},
+    "gaussian_anomaly": {
+        "scikit-learn": EmpiricalCovariance,
+        "intelex": sklearnex.preview.covariance.EmpiricalCovariance,
+    },
     "cluster_anomaly": {"scikit-learn": sklearn.cluster.KMeans, "intelex": sklearnex.cluster.KMeans},
 }
 

@@ -51,7 +51,9 @@ class Peer:
 
     def estimator(self, width):
         if self.library == "nystroem":
-            return make_pipeline(Nystroem(gamma=1 / width, n_components=300, random_state=0), SGDClassifier(**self.options))
+            return make_pipeline(
+                Nystroem(gamma=1 / width, n_components=300, random_state=0), SGDClassifier(**self.options)
+            )
         if self.library == "sgd":
             return {"SVC": SGDClassifier, "SVR": SGDRegressor}[self.kind](random_state=0, **self.options)
         return getattr(sklearnex.svm if self.library == "intelex" else sklearn.svm, self.kind)(**self.options)
@@ -79,7 +81,11 @@ class Peer:
 
 def exact_peers(job, **options):
     options |= {"nu": NU} if job == "one_class_svm" else {}
-    peers = {} if job == "one_class_svm" else {"intelex": Peer("intelex", _KINDS[job], np.float32, cache_size=2000, **options)}
+    peers = (
+        {}
+        if job == "one_class_svm"
+        else {"intelex": Peer("intelex", _KINDS[job], np.float32, cache_size=2000, **options)}
+    )
     return peers | {"scikit-learn": Peer("scikit-learn", _KINDS[job], cache_size=2000, **options)}
 
 
@@ -165,7 +171,10 @@ def races():
         return generated(rows, width, job, is_curved), generated(10_000, width, job, is_curved, first=rows)
 
     for job, rows, width, c in EXACT:
-        name, peers = f"{size(rows)} x {width}, rbf" + f", c = {c}" * bool(c), exact_peers(job, **({"C": c} if c else {}))
+        name, peers = (
+            f"{size(rows)} x {width}, rbf" + f", c = {c}" * bool(c),
+            exact_peers(job, **({"C": c} if c else {})),
+        )
         yield training(job, name, *tables(rows, width, job), peers, f", c := {c}" * bool(c))
     for name, target in REAL.items():
         for kernel in ("rbf", "linear"):
@@ -177,10 +186,17 @@ def races():
         yield training(job, name, *sources, linear_peers(job), ", kernel := 'linear'")
     peers = {"Nyström and SGD": Peer("nystroem", "SVC", np.float32, alpha=1e-6, average=True, random_state=0)}
     yield training("svm", "1M x 11, approximate", *tables(1_000_000, 11, "svm"), peers, ", solver := 'approximate'")
-    for job, rows, width in [("svm", 250_000, 11), ("svm", 20_000, 11), ("svm", 20_000, 100), ("svm_regression", 250_000, 11)]:
+    for job, rows, width in [
+        ("svm", 250_000, 11),
+        ("svm", 20_000, 11),
+        ("svm", 20_000, 100),
+        ("svm_regression", 250_000, 11),
+    ]:
         trained, source = generated(10_000, width, job), generated(rows, width, job, first=10_000)
         yield predicting(job, f"{size(rows)} x {width}, rbf", trained, source, exact_peers(job))
-    yield predicting("svm", "letter", real("letter", "letter", False), real("letter", "letter", True), exact_peers("svm"))
+    yield predicting(
+        "svm", "letter", real("letter", "letter", False), real("letter", "letter", True), exact_peers("svm")
+    )
     trained, source = generated(20_000, 18, "svm", False), generated(2_000_000, 18, "svm", False)
     peers = {"liblinear": linear_peers("svm")["liblinear"]}
     yield predicting("svm", "2M x 18, linear", trained, source, peers, ", kernel := 'linear'")

@@ -56,7 +56,9 @@ def test_far_rows_cannot_hide_in_a_cluster_of_their_own(con, call):
 
 
 @both
-@pytest.mark.parametrize(("count", "share", "expected"), [(300, 0.07, 21), (51, 0.01, 1), (300, 0, 0), (9000, 0.5, 4500)])
+@pytest.mark.parametrize(
+    ("count", "share", "expected"), [(300, 0.07, 21), (51, 0.01, 1), (300, 0, 0), (9000, 0.5, 4500)]
+)
 def test_contamination_is_the_share_of_training_rows(con, trainer, count, share, expected):
     store_points(con, three_blobs(count))
     flags, scores = detect(con, f"{trainer}(data, contamination := {share})")

@@ -27,7 +27,9 @@ def least_cost(blocks, penalty, least):
     """Trying every start of the last segment."""
     costs = [-penalty]
     for end in range(1, len(blocks) + 1):
-        options = [costs[start] + penalty + scatter(np.concatenate(blocks[start:end])) for start in range(end - least + 1)]
+        options = [
+            costs[start] + penalty + scatter(np.concatenate(blocks[start:end])) for start in range(end - least + 1)
+        ]
         costs.append(min(options, default=np.inf))
     return min(costs[-1], scatter(np.concatenate(blocks)))
 
@@ -53,7 +55,9 @@ def test_no_segmentation_costs_less(con, penalty, least):
         series.append((np.full(length, number), times, values + 0.0))
     columns = np.concatenate(series, axis=1)
     store(con, **dict(zip(["g", "time", "value"], random.permutation(columns, axis=1), strict=True)))
-    found = rows(con, f"FROM change_points(data, penalty := {penalty}, min_size := {least}, group_by := 'g') ORDER BY ALL")
+    found = rows(
+        con, f"FROM change_points(data, penalty := {penalty}, min_size := {least}, group_by := 'g') ORDER BY ALL"
+    )
     for number, (_, times, values) in enumerate(series):
         own = [row[1:] for row in found if row[0] == number]
         cuts = np.searchsorted(times, [row[0] for row in own])
@@ -107,7 +111,11 @@ def test_a_huge_value_leaves_the_rest_exact(con, least):
 
 
 def test_few_times_of_many_rows(con):
-    store(con, time=np.repeat([1, 2, 3], 500), value=np.repeat([0, 0, 1], 500) + np.random.default_rng(0).normal(size=1500))
+    store(
+        con,
+        time=np.repeat([1, 2, 3], 500),
+        value=np.repeat([0, 0, 1], 500) + np.random.default_rng(0).normal(size=1500),
+    )
     assert rows(con, "SELECT time, count_before, count_after FROM change_points(data)") == [(3, 1000, 500)]
 
 

@@ -49,7 +49,9 @@ class TestAgainstScikitLearn:
         options += ", c := 0.7, gamma := 0.2, coef0 := 1, weight := 'w', class_weight := MAP {true: 2}"
         train(con, f"svm(data, 'y', kernel := '{kernel}', standardize := false, {options})")
         peer = SVC(C=0.7, kernel=kernel, gamma=0.2, coef0=1, class_weight={1: 2}, tol=1e-8)
-        assert margins(con) == pytest.approx(peer.fit(points, signal > 0.5, weights).decision_function(points), abs=slack)
+        assert margins(con) == pytest.approx(
+            peer.fit(points, signal > 0.5, weights).decision_function(points), abs=slack
+        )
 
     @pytest.mark.parametrize("kernel", ["rbf", "poly"])
     def test_raw_units_keep_their_origin_and_default_gamma(self, con, kernel):

@@ -91,7 +91,7 @@ def segment(
             starts, room = np.empty(last - first + 1, np.int64), min(4 * (last - first) + 8, 1 << 20)
             pieces, spare = np.empty((room, 5)), np.empty((room, 5))
             costs, tails = np.empty(least), np.empty((least, 3))
-            penalty, allowance = penalties[series], max(max_steps, float(max_steps_per_time * (last - first)))
+            penalty, allowance = penalties[series], (max_steps, max_steps_per_time)
             if _search(own_masses, own_means, penalty, allowance, pieces, spare, costs, tails, starts, stop):
                 _trace(own_masses, own_means, starts, found[0, first:last], found[1, first:last])
             else:
@@ -103,7 +103,7 @@ def _search(
     masses: Floats,
     means: Floats,
     penalty: float,
-    allowance: float,
+    allowance: tuple[float, int],
     pieces: Floats,
     spare: Floats,
     costs: Floats,
@@ -136,7 +136,7 @@ def _search(
                 best, start = cost, pieces[piece, START]
         costs[phase], starts[lag + least] = best, int(start)
         phase, work = phase + 1 if phase + 1 < least else 0, work + count
-        if stop[0] or work > allowance or 2 * count + 1 > len(pieces):
+        if stop[0] or work > max(allowance[0], allowance[1] * (lag + 1)) or 2 * count + 1 > len(pieces):
             return False
     return True
 

@@ -1,6 +1,9 @@
 """Equal rows as one, for trainers whose result depends on the path that they take."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from dbmine.kernels import table
 from dbmine.kernels.jit import random_streams
@@ -13,9 +16,11 @@ SMALL = 1 << 13
 
 def merge_equal_rows(data: Dataset, seed: int) -> None:
     """Add up their weights. The new order is random, and the same whether rows were repeated or weighted."""
-    others = [*data.outcomes.values(), *([] if data.targets is None else [data.targets])]
+    others: list[NDArray[Any]] = [*data.outcomes.values(), *([] if data.targets is None else [data.targets])]
     varies = (data.summary[table.LOW] < data.summary[table.HIGH]) | (data.summary[table.MISSING] > 0)
-    bits = np.column_stack([data.values if varies.all() else data.values.compress(varies, axis=1), *others]).view(np.int64)
+    bits = np.column_stack([data.values if varies.all() else data.values.compress(varies, axis=1), *others]).view(
+        np.int64
+    )
     hashes = np.repeat(random_streams(seed, 0), len(bits))
     table.hash_rows(bits, salts(bits.shape[1]), hashes)
     order = np.argsort(hashes, kind="stable")

@@ -85,7 +85,7 @@ class ChangePoints(Miner, name="change_points"):
     """The times at which a series' mean shifts: exactly those with the least squared error plus a penalty for each."""
 
     example = (
-        "WITH sales AS (SELECT DATE '2024-01-01' + range::INTEGER AS day, if(range < 20, 50, 80) + range * 7 % 5 AS sold "
+        "WITH sales AS (SELECT DATE '2024-01-01' + range::INTEGER AS day, 50 + range // 20 * 30 + range % 3 AS sold "
         "FROM range(40)) FROM change_points(sales, time := 'day', value := 'sold')"
     )
     columns: ClassVar = {

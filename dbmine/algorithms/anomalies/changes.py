@@ -15,8 +15,8 @@ from dbmine.kernels import segments
 from dbmine.kernels.jit import Floats, Int64s
 from dbmine.models.columns import LARGEST
 
-MAX_STEPS, MAX_STEPS_PER_TIME = 2e9, 1000
-"""A series is refused once its pieces have been visited more often than both allow. Noise needs about 15 a time."""
+MAX_STEPS, MAX_STEPS_PER_TIME = 1e9, 10_000
+"""A series is refused once its pieces have been visited more often than both allow so far. Noise needs about 15 a time."""
 _ISO_TEXT = r"^\d{4}[-/\d :.+TZWQ]*$"
 
 
@@ -32,15 +32,15 @@ def run(function: ChangePoints, work: Work) -> Pages:
     keys, values = _in_order(keys, joined(work.take("series", "value"), np.float64))
     failed = dict.fromkeys((keys[np.abs(values) > LARGEST] // count).tolist(), _out_of_range(function))
     firsts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [True]]))
-    keys, moments = keys[firsts[:-1]], np.empty((3, len(firsts) - 1))
-    segments.pool(values, firsts, *moments)
+    keys, (masses, means, scatters) = keys[firsts[:-1]], np.empty((3, len(firsts) - 1))
+    segments.pool(values, firsts, masses, means, scatters)
     bounds = np.searchsorted(keys, np.arange(work.group_count + 1) * count)
     penalties, found = np.full(work.group_count, function.penalty or 0.0), np.zeros((2, len(keys)))
     penalties[list(failed)] = np.inf
 
     def segment(some: slice) -> None:
         own, limits = bounds[some.start : some.stop + 1], (function.min_size, MAX_STEPS, MAX_STEPS_PER_TIME)
-        segments.segment(*moments, own, penalties[some], *limits, found, work.threads.stop)
+        segments.segment(masses, means, scatters, own, penalties[some], *limits, found, work.threads.stop)
 
     work.threads.map(segment, work.threads.slices(work.group_count))
     too_smooth = DbmineError(

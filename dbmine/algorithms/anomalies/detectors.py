@@ -18,7 +18,7 @@ from dbmine.models.stored import Fit
 
 _CLUSTERS, _ROWS_PER_CLUSTER = 8, 5
 # Scores need the centres only roughly.
-_ROUGH = Rule(1000, 1e-4, 1e-6)
+_RESTARTS, _ROUGH = 2, Rule(1000, 1e-4, 1e-6)
 # A row that ties with the threshold must not pass it by rounding.
 _SLACK = 1e-9
 _PART_ROWS, _MAX_PARTS = 8192, 16
@@ -30,7 +30,9 @@ def fit_gaussians(function: GaussianAnomaly, data: Dataset, threads: Threads) ->
     problem, points = mixture.pose(data, design, "full"), design.points
     kmeans.check_size(points, k, mixture.state_size(problem, k))
     rule = mixture.default_rule(problem, k)
-    state, converged = mixture.fit_mixture(problem, k, None, function.seed, rule, threads) if k > 1 else _one(problem, threads)
+    state, converged = (
+        mixture.fit_mixture(problem, k, None, function.seed, rule, threads) if k > 1 else _one(problem, threads)
+    )
     kept = _sizeable(state.tallies[0, em.MASS], data, function.contamination)
     shares, centres, covariances = (
         state.shares[kept] / state.shares[kept].sum(),
@@ -66,9 +68,9 @@ def fit_clusters(function: ClusterAnomaly, data: Dataset, threads: Threads) -> F
     points, weights = design.points, data.weights
     k = function.k or max(count_distinct(points, _CLUSTERS * _ROWS_PER_CLUSTER) // _ROWS_PER_CLUSTER, 1)
     kmeans.check_size(points, k, k * points.shape[1])
-    centres = kmeans.find_centres(points, weights, k, None, function.seed, threads)
+    centres = kmeans.find_centres(points, weights, k, _RESTARTS, function.seed, threads)
     found = kmeans.iterate(points, weights, centres, _ROUGH, threads)
-    masses = np.bincount(found.labels, weights if len(weights) else None, k)
+    masses = np.bincount(found.labels, weights if len(weights) else None, k).astype(np.float64)
     centres = found.centres[_sizeable(masses, data, function.contamination)]
     fit = _fit(function, data, design, {"centres": centres}, np.sqrt(kmeans.label_rows(points, centres, threads)[1]), 0)
     fit.info.update(k=k, converged=found.converged)
@@ -104,13 +106,12 @@ def _fit(
     allowed, last = _allowed(data, function.contamination), len(scores) - 1
     if len(data.weights):
         order = np.argsort(-scores)
-        highest = scores[
-            order[min(np.searchsorted(np.cumsum(data.weights[order]), allowed * (1 + 1e-12), "right"), last)]
-        ]
+        place = int(np.searchsorted(np.cumsum(data.weights[order]), allowed * (1 + 1e-12), "right"))
+        highest = float(scores[order[min(place, last)]])
     else:
         scores.partition(place := max(last - int(allowed), 0))
-        highest = scores[place]
-    threshold, kept = float(highest + _SLACK * max(abs(highest), unit)), len(arrays["centres"])
+        highest = float(scores[place])
+    threshold, kept = highest + _SLACK * max(abs(highest), unit), len(arrays["centres"])
     return Fit(
         design.arrays() | arrays | {"threshold": np.array([threshold])},
         {"k": kept, "width": design.points.shape[1], "nulls": function.nulls},

@@ -20,7 +20,7 @@ _MAX_STEPS = 50
 def trails(values: Floats, count: int, multiclass: Multiclass) -> Floats:
     """By row and class: 0 for the winner, and less for the others."""
     if count > 2 and multiclass == "ovr":
-        return np.ascontiguousarray((values - values.max(axis=0)).T) / 2
+        return np.ascontiguousarray((values - values.max(axis=0)).T / 2)
     found = np.empty((values.shape[1], count))
     trail_in_duels(values, found)
     return found

@@ -37,7 +37,9 @@ class Space:
         self._function, self._threads, self.is_linear = function, threads, function.kernel == "linear"
         self.is_approximate = function.solver == "approximate" and not self.is_linear
         # The solvers for large tables gain too little from merging to pay for its sort.
-        merged = distinct.SMALL if self.is_linear else (2 * approximate.SAMPLE_ROWS if self.is_approximate else math.inf)
+        merged = (
+            distinct.SMALL if self.is_linear else (2 * approximate.SAMPLE_ROWS if self.is_approximate else math.inf)
+        )
         if len(data.values) <= merged:
             distinct.merge_equal_rows(data, function.seed)
         self._design = design = make_design(data, function.standardize, threads)
@@ -136,8 +138,8 @@ class Space:
             except exact.Spent:
                 fix = "Use fewer columns" if self.is_linear else "Pass solver := 'approximate' or kernel := 'linear'"
                 raise DbmineError(
-                    f"an exact fit on {len(self.points):_} different rows would take over {self._function.max_minutes:g} "
-                    f"minutes of one core, and perhaps hours. {fix}, or raise max_minutes"
+                    f"an exact fit on {len(self.points):_} different rows would take one core over "
+                    f"{self._function.max_minutes:g} minutes, and perhaps hours. {fix}, or raise max_minutes"
                 ) from None
 
     def fit(self, machines: Machines, factor: float, level: float, arrays: dict[str, Any], **settings: Any) -> Fit:
