@@ -171,7 +171,7 @@ def _dual(figures: Floats, row: int, residual: float, epsilon: float, sharpness:
         figures[DUALS, row] + rate * (residual - epsilon),
         figures[DUALS, row] + rate * (residual + epsilon),
     )
-    return min(max(raised, 0.0), high) + max(min(lowered, 0.0), low)  # type: ignore[no-any-return]
+    return min(max(raised, 0.0), high) + max(min(lowered, 0.0), low)
 
 
 @helper

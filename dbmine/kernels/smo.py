@@ -338,7 +338,7 @@ def _update(state: State, first: int, last: int, scratch: Reals) -> None:
 
 @helper
 def _delta(deltas: Floats, place: int, count: int) -> float:
-    return at(deltas, place) if place < count else 0.0  # type: ignore[no-any-return]
+    return at(deltas, place) if place < count else 0.0
 
 
 @helper

@@ -16,7 +16,7 @@ from dbmine.kernels.jit import Floats, Int64s
 from dbmine.models.columns import LARGEST
 
 MAX_STEPS, MAX_STEPS_PER_TIME = 1e9, 10_000
-"""A series is refused once its pieces have been visited more often than both allow so far. Noise needs about 15 a time."""
+"""A series is refused once its pieces have been visited more often than both allow. Noise needs about 15 a time."""
 _ISO_TEXT = r"^\d{4}[-/\d :.+TZWQ]*$"
 
 

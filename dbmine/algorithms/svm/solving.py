@@ -66,12 +66,10 @@ class Space:
         """scikit-learn's: the variance is that of all cells together."""
         shares = self.weights / self.weights.sum()
         means = np.einsum("i,ij->j", shares, self.points)
-        squares = np.einsum("i,i->", shares, np.einsum("ij,ij->i", self.points, self.points))
-        levels = means + origin
-        if self._function.standardize:
-            # A category with one level is a constant, and should have as little say as a constant number.
-            levels = levels[np.abs(means - 1) > 1e-12]
-        spread = squares - np.square(means).sum() + (len(levels) * levels.var() if len(levels) else 0)
+        variances = np.einsum("i,ij,ij->j", shares, self.points, self.points) - np.square(means)
+        # Once the others are standardised, a constant column should have no say.
+        levels = (means + origin)[variances > 1e-12 if self._function.standardize else slice(None)]
+        spread = variances.sum() + len(levels) * levels.var() if len(levels) else 0
         return float(1 / spread) if spread > 1e-250 else 1.0
 
     def solve(self, posings: Sequence[Posing], tolerance: float) -> Machines:
