@@ -11,7 +11,7 @@ from dbmine.kernels.jit import Floats, Int32s, Int64s
 _TRIED, _LEAST_TRIED = 1024, 32
 _TAUGHT, _LEAST_TAUGHT = 2048, 1024
 # With this many rows for each number that it learns, a machine does no better on its own rows than on new ones.
-_PLENTY = 100
+_PLENTY = 25
 # The prior for the sharpness is log-normal about this. It decides only where no tried row is wrong.
 _USUAL = 2.0
 _MAX_STEPS = 50
