@@ -24,6 +24,8 @@ CALLS = {
     "cart_survival": "cart_survival(data, 'x', 'flag', features := ['v', 'colour'], cp := 0.01)",
     "adaboost": "adaboost(data, 'label', exclude := ['text', 'flag'], trees := 4)",
     "random_forest": "random_forest(data, 'label', exclude := ['text', 'flag'], trees := 3, max_depth := 3)",
+    "svm_linear": "svm(data, 'label', exclude := ['text', 'flag'], kernel := 'linear', multiclass := 'ovr')",
+    "svm_poly": "svm(data, 'flag', features := ['x', 'v'], kernel := 'poly', coef0 := 1, standardize := false)",
     "random_forest_regression": "random_forest_regression(data, 'x', trees := 3, max_depth := 3)",
     **{
         name: f"{name}(data, {target}, exclude := ['text', 'flag'])"
