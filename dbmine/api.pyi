@@ -164,6 +164,19 @@ def cart_survival(data: Any, time: str, event: str, max_depth: int | None = None
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
+def change_points(data: Any, time: str = 'time', value: str = 'value', penalty: float | None = None, min_size: int = 1, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+    """The times at which a series' mean shifts: exactly those with the least squared error plus a penalty for
+    each.
+
+    data: The table, view, CTE, data frame or file to read.
+    time: The column that orders the rows.
+    value: The column of numbers.
+    penalty: What a change must save in squared error. By default 3 ln(rows) times the noise's variance.
+    min_size: The fewest times in a segment.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
 def choose_k(data: Any, method: Literal['kmeans', 'gaussian_mixture'] = 'kmeans', max_k: int = 10, covariance: Literal['full', 'tied', 'diag', 'spherical'] = 'full', standardize: bool | None = None, sample: int = 5000, seed: int = 0, nulls: Literal['impute', 'skip', 'error'] = 'impute', features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
     """Scores each number of clusters from 1 to max_k, and marks the best.
 
@@ -176,6 +189,24 @@ def choose_k(data: Any, method: Literal['kmeans', 'gaussian_mixture'] = 'kmeans'
     sample: `gap`, `silhouette` and `p_value` use at most this many rows.
     seed: Another seed gives other random draws.
     nulls: Fill a missing value with the mean or a level of its own, skip its row, or fail.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def cluster_anomaly(data: Any, contamination: float = 0.01, k: int | None = None, standardize: bool = True, nulls: Literal['impute', 'skip', 'error'] = 'impute', target: str | None = None, weight: str | None = None, seed: int = 0, features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
+    """Takes for anomalies the rows that are furthest from any sizeable k-means cluster.
+
+    data: The table, view, CTE, data frame or file to read.
+    contamination: The share of the training rows to take for anomalies.
+    k: The number of clusters. By default 8, or fewer for a small table.
+    standardize: Scale each number to unit variance first, so that none swamps the others.
+    nulls: Fill a missing value with the mean or a level of its own, skip its row, or fail.
+    target: A column with true or 1 for each known anomaly. It is no feature: only `evaluate` reads it.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
     features: The columns to learn from. By default all that have no other role.
     exclude: Columns to leave out.
     categorical: Columns that are categories, though they hold or spell numbers.
@@ -246,6 +277,23 @@ def fpgrowth(data: Any, basket: str | None = 'basket', item: str = 'item', min_s
     max_size: The most items in a set, or in both sides of a rule.
     max_results: The most rows to return. A larger result is an error.
     kind: Every frequent set, those with no superset of equal count, or those with no frequent superset.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def gaussian_anomaly(data: Any, contamination: float = 0.01, k: int = 1, nulls: Literal['impute', 'skip', 'error'] = 'impute', target: str | None = None, weight: str | None = None, seed: int = 0, features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
+    """Takes for anomalies the rows that are least likely under a Gaussian with a full covariance.
+
+    data: The table, view, CTE, data frame or file to read.
+    contamination: The share of the training rows to take for anomalies.
+    k: The number of Gaussians, for rows of several usual kinds.
+    nulls: Fill a missing value with the mean or a level of its own, skip its row, or fail.
+    target: A column with true or 1 for each known anomaly. It is no feature: only `evaluate` reads it.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
     group_by: Run once for each combination of these columns.
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
@@ -389,6 +437,30 @@ def naive_bayes_counts(data: Any, target: str, text: str | Sequence[str] | None 
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
+def one_class_svm(data: Any, nu: float = 0.05, kernel: Literal['rbf', 'linear', 'poly'] = 'rbf', gamma: float | None = None, degree: int = 3, coef0: float = 0.0, solver: Literal['exact', 'approximate'] = 'exact', tolerance: float = 0.001, max_minutes: float = 5.0, standardize: bool = True, target: str | None = None, weight: str | None = None, seed: int = 0, nulls: Literal['impute', 'skip', 'error'] = 'impute', features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
+    """Draws a boundary of any shape around most rows, and takes those outside it for anomalies.
+
+    data: The table, view, CTE, data frame or file to read.
+    nu: At most this share of the rows is left outside.
+    kernel: exp(-gamma |x - y|²), x . y, or (gamma x . y + coef0)^degree.
+    gamma: The kernel's scale. By default 1 over the number of columns times their variance.
+    degree: The polynomial's degree.
+    coef0: The polynomial's constant.
+    solver: 'approximate' takes time in proportion to the rows. The linear kernel does so anyway, and is exact.
+    tolerance: Stop once no row's margin is further than this from optimal.
+    max_minutes: Refuse an exact fit that is forecast to take one core longer than this.
+    standardize: Scale each number to unit variance first, so that none swamps the others.
+    target: A column with true or 1 for each known anomaly. It is no feature: only `evaluate` reads it.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
+    nulls: Fill a missing value with the mean or a level of its own, skip its row, or fail.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
 def pagerank(data: Any, src: str = 'src', dst: str = 'dst', weight: str | bool | None = None, directed: bool = True, damping: float = 0.85, tolerance: float = 1e-09, max_iterations: int = 1000, iterations: int | None = None, personalize: Any = None, nodes: Any = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
     """Each node's share of the time of a walker who follows links at random, and sometimes jumps.
 
@@ -480,6 +552,60 @@ def ridge_regression(data: Any, target: str, alpha: float | None = None, standar
     data: The table, view, CTE, data frame or file to read.
     target: The column to predict.
     alpha: The strength of the penalty. By default it is cross-validated.
+    standardize: Scale each number to unit variance first, so that none swamps the others.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
+    nulls: Fill a missing value with the mean or a level of its own, skip its row, or fail.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def svm(data: Any, target: str, c: float = 1.0, multiclass: Literal['ovo', 'ovr'] = 'ovo', kernel: Literal['rbf', 'linear', 'poly'] = 'rbf', gamma: float | None = None, degree: int = 3, coef0: float = 0.0, solver: Literal['exact', 'approximate'] = 'exact', tolerance: float = 0.001, max_minutes: float = 5.0, standardize: bool = True, class_weight: Literal['balanced'] | Mapping[Any, float] | None = None, positive: Any = None, weight: str | None = None, seed: int = 0, nulls: Literal['impute', 'skip', 'error'] = 'impute', features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
+    """A classifier that parts the classes by the widest margin, along a plane or a kernel's curved surface.
+
+    data: The table, view, CTE, data frame or file to read.
+    target: The column to predict.
+    c: The cost of a row's error. A greater one follows the rows more closely.
+    multiclass: A machine for each pair of classes, or each against the rest.
+    kernel: exp(-gamma |x - y|²), x . y, or (gamma x . y + coef0)^degree.
+    gamma: The kernel's scale. By default 1 over the number of columns times their variance.
+    degree: The polynomial's degree.
+    coef0: The polynomial's constant.
+    solver: 'approximate' takes time in proportion to the rows. The linear kernel does so anyway, and is exact.
+    tolerance: Stop once no row's margin is further than this from optimal.
+    max_minutes: Refuse an exact fit that is forecast to take one core longer than this.
+    standardize: Scale each number to unit variance first, so that none swamps the others.
+    class_weight: A factor for the weight of each class's rows. 'balanced' gives the classes equal weight.
+    positive: Of two classes, the one whose probability is reported. By default the greater label.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
+    nulls: Fill a missing value with the mean or a level of its own, skip its row, or fail.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def svm_regression(data: Any, target: str, c: float = 1.0, epsilon: float | None = None, scale_target: bool | None = None, kernel: Literal['rbf', 'linear', 'poly'] = 'rbf', gamma: float | None = None, degree: int = 3, coef0: float = 0.0, solver: Literal['exact', 'approximate'] = 'exact', tolerance: float = 0.001, max_minutes: float = 5.0, standardize: bool = True, weight: str | None = None, seed: int = 0, nulls: Literal['impute', 'skip', 'error'] = 'impute', features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
+    """Predicts a number by the flattest function that keeps most rows within epsilon.
+
+    data: The table, view, CTE, data frame or file to read.
+    target: The column to predict.
+    c: The cost of a row's error. A greater one follows the rows more closely.
+    epsilon: An error up to this costs nothing. By default 0.1.
+    scale_target: Measure the target in standard deviations, for `c` and `epsilon`. By default, unless `epsilon`
+    is given.
+    kernel: exp(-gamma |x - y|²), x . y, or (gamma x . y + coef0)^degree.
+    gamma: The kernel's scale. By default 1 over the number of columns times their variance.
+    degree: The polynomial's degree.
+    coef0: The polynomial's constant.
+    solver: 'approximate' takes time in proportion to the rows. The linear kernel does so anyway, and is exact.
+    tolerance: Stop once no row's margin is further than this from optimal.
+    max_minutes: Refuse an exact fit that is forecast to take one core longer than this.
     standardize: Scale each number to unit variance first, so that none swamps the others.
     weight: A column that says how many rows each row counts as.
     seed: Another seed gives other random draws.

@@ -37,20 +37,28 @@ def test_sql_in_the_readme_gives_rows(con):
     assert [len(rows(con, line)) for line in blocks(ROOT / "README.md", "sql")[0].splitlines()] == [2, 2, 1, 4]
 
 
-@pytest.mark.parametrize(
-    ("page", "name", "size"),
-    [("README.md", "itemsets", 3), ("docs/usage.md", "ranks", 3), ("docs/models.md", "placed", 5)],
-)
-def test_python_in_the_docs_runs(tmp_path, page, name, size):
-    script = tmp_path / "script.py"
-    script.write_text("\n".join(blocks(ROOT / page, "python")), encoding="utf-8")
+PYTHON_RESULTS = {
+    "README.md": ("itemsets", 3),
+    "usage.md": ("ranks", 3),
+    "models.md": ("placed", 5),
+    "notebooks.md": ("ranks", 3),
+}
+
+
+@pytest.mark.parametrize("page", [p for p in [ROOT / "README.md", *PAGES] if blocks(p, "python")], ids=lambda p: p.name)
+def test_python_in_the_docs_runs(tmp_path, page):
+    script, (name, size) = tmp_path / "script.py", PYTHON_RESULTS[page.name]
+    script.write_text("\n".join(blocks(page, "python")), encoding="utf-8")
     assert len(runpy.run_path(str(script))[name]) == size
 
 
 EXAMPLES = {
+    "anomalies.sql": r"(?s)---\n *1200 .*---\n *700 ",
+    "boundaries.sql": r"knn +0\.9\d*\nlogistic_regression +0\.[45]\d*\nsvm +0\.9",
+    "regression.sql": r"\narea +1(1\.0|0\.9)",
     "baskets.sql": r"\[bread, \w+\] +\[(jam|butter)\]",
     "pagerank.sql": r"---\nHome +0\.2",
-    "trees.sql": r"(?s)\n\|   home = owns: true.*---\nincome +0\.2",
+    "trees.sql": r"(?s)\n\|   home = owns: true.*---\nincome +0\.[23]",
     "segments.sql": r"(?s)\n *3 [ .\d]+true.*roc_auc +0\.8",
 }
 

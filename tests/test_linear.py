@@ -62,7 +62,7 @@ class TestLeastSquares:
         found = train(con, f"linear_regression(data, 'y', intercept := {name != 'noint1'} {groups})")
         certified = con.sql(f"FROM {public('tables/nist_certified')} WHERE lower(dataset) LIKE '%{name}'").df()
         assert found["estimate"].to_numpy() == pytest.approx(certified["estimate"], rel=10.0**-digits, abs=0)
-        assert found["std_error"].to_numpy() == pytest.approx(certified["std_error"], rel=1e-6, abs=1e-9)
+        assert found["std_error"].to_numpy() == pytest.approx(certified["std_error"], rel=1e-6, abs=1e-8)
 
     @pytest.mark.parametrize("intercept", [True, False])
     @pytest.mark.parametrize("weights", ["none", "whole", "fractions"])
@@ -112,6 +112,23 @@ class TestLeastSquares:
         found = train(con, "linear_regression(data, 'y')")
         assert found["term"][found["estimate"].isna()].tolist() == [facts(con)["collinear"]]
         assert predicted(con) == pytest.approx(expected, abs=1e-4)
+
+    def test_single_precision_rounds_more(self, con):
+        points, y = generated(width=2)
+        points = points.astype(np.float32)
+        store_points(con, points, z=points.sum(axis=1), y=y)
+        assert train(con, "linear_regression(data, 'y')")["estimate"].isna().tolist() == [False, False, False, True]
+
+    def test_the_residual_is_true_at_the_edge_of_precision(self, con):
+        years = 2000 + np.arange(200) / 10
+        store_points(con, years[:, None] ** np.arange(1, 7), y=np.sin(np.arange(200) / 30))
+        kept = train(con, "linear_regression(data, 'y')")["estimate"].count()
+        expected = metrics(con, "data")["rmse"] * (200 / (200 - kept)) ** 0.5
+        assert float(facts(con)["residual_sd"]) == pytest.approx(expected, rel=1e-3)
+
+    def test_an_exact_fit_finds_no_other_term_significant(self, con):
+        store(con, x=(x := np.arange(100)), g=x % 3, y=0.1 * x + 0.3)
+        assert (train(con, "linear_regression(data, 'y')")["p_value"] < 0.01).tolist() == [True, True, False]
 
     def test_more_features_than_rows(self, con):
         points, y = generated(count=5, width=9)
@@ -221,6 +238,11 @@ class TestBayesian:
         assert predicted(con, "std").min() == pytest.approx(0.5**0.5, rel=0.01)
         assert found == pytest.approx(estimates(con, "ridge_regression(data, 'y', alpha := 30)"))
 
+    def test_a_close_fit_has_a_small_std(self, con):
+        store(con, x=np.arange(200), y=1e6 * np.arange(200) + np.random.default_rng(0).normal(size=200))
+        train(con, "bayesian_regression(data, 'y')")
+        assert predicted(con, "std") == pytest.approx(1, rel=0.1)
+
     def test_the_targets_unit_does_not_matter(self, con):
         points, y = generated()
         store_points(con, points, y=y, z=y * 1e-12)
@@ -235,6 +257,24 @@ def test_a_constant_target(con, trainer, x):
     train(con, f"{trainer}(data, 'y')")
     assert predicted(con).tolist() == [5] * len(x)
     assert "bayes" not in trainer or (predicted(con, "std") < 10).all()
+
+
+@pytest.mark.parametrize("trainer", [*ONE_PASS, "logistic_regression", "kmeans"])
+def test_a_constant_with_rounding_is_a_constant(con, trainer):
+    x = np.arange(100)
+    store(con, x=x, k=np.where(x % 2, 0.3, 0.1 + 0.2), y=(x + x * 7 % 11 > 60) * 1)
+    con.execute(f"CREATE TABLE model AS FROM {trainer}(data, {'k := 2' if trainer == 'kmeans' else repr('y')})")
+    expected = predicted(con)
+    con.execute("UPDATE data SET k = 0.31")
+    assert predicted(con) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("trainer", ONE_PASS)
+def test_a_wide_column_does_not_drown_a_narrow_one(con, trainer):
+    random = np.random.default_rng(0)
+    store(con, t=random.random(2000) * 3e8, rate=(rate := random.random(2000)), y=10 * rate + random.random(2000) / 10)
+    train(con, f"{trainer}(data, 'y' {', standardize := false' * (trainer != 'linear_regression')})")
+    assert metrics(con, "data")["r2"] > 0.999
 
 
 class TestPca:

@@ -97,3 +97,13 @@ def test_it_does_not_stop_short_in_silence(con):
     store(con, x=[1, 2, 3, 4], y=[0, 1, 0, 1])
     with refused("did not converge in 1 steps"):
         train(con, "logistic_regression(data, 'y', max_iterations := 1)")
+
+
+def test_with_no_penalty_levels_are_measured_from_the_first(con):
+    points, y = generated(2, width=1)
+    store(con, c=np.array(["b", "a", "c"])[level := (np.arange(400) + y) % 7 % 3], x=points[:, 0], y=y)
+    found = train(con, "logistic_regression(data, 'y', c := 1e12)")
+    peer = sm.Logit(y, np.column_stack([np.ones(400), level == 0, level == 2, points])).fit(disp=0)
+    assert found["term"].tolist() == ["(intercept)", "c=b", "c=c", "x"]
+    assert found[["estimate", "std_error"]].to_numpy().T == pytest.approx(np.array([peer.params, peer.bse]), rel=1e-6)
+    assert predicted(con, "probability") == pytest.approx(peer.predict())

@@ -12,7 +12,8 @@ from dbmine.kernels.lanes import fused
 HIGH, LOW = range(2)
 Pair = tuple[float, float]
 _NOTHING_LEFT, _SUSPICIOUS = 1e-22, 1e-6
-_ROUNDING = (16 * 2.0**-53) ** 2
+ROUNDING = 1e-24
+"""The share of the data's sums of squares that may be rounding, with a margin that keeps the rest accurate."""
 
 
 @helper
@@ -123,9 +124,9 @@ def _eliminate(
             left, noise = gram[HIGH, row, row], _NOTHING_LEFT * before
             if noise < left < _SUSPICIOUS * before and not penalties[row]:
                 _substitute(gram, row, is_collinear, solution)
-                noise = _ROUNDING * sizes[row]
+                noise = ROUNDING * sizes[row]
                 for pivot in range(row):
-                    noise += _ROUNDING * sizes[pivot] * solution[HIGH, pivot] * solution[HIGH, pivot]
+                    noise += ROUNDING * sizes[pivot] * solution[HIGH, pivot] * solution[HIGH, pivot]
             is_collinear[row] = not left > noise
 
 

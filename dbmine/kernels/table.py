@@ -36,6 +36,8 @@ FIGURES = 7
 MASS, MEAN, SCATTER, MISSING, LOW, HIGH, WHOLE = range(FIGURES)
 """What `describe` gives for each column. SCATTER sums the squared deviations, MASS the weights of the values that are
 there, and WHOLE those of all rows."""
+JITTER = 1e-15
+"""Values that differ by no more than this share, as 0.1 + 0.2 and 0.3 do, are a constant and its rounding."""
 _AHEAD = 16
 
 
@@ -170,7 +172,8 @@ def choose_scales(summary: Floats, is_category: Bools, standardize: bool, means:
     """Standard deviations are those of the imputed column, and 1 for a constant one."""
     mass = summary[WHOLE, 0]
     for slot in range(len(means)):
-        is_scaled = standardize and not is_category[slot] and summary[SCATTER, slot] / mass > 0
+        is_varied = summary[HIGH, slot] - summary[LOW, slot] > JITTER * abs(summary[LOW, slot])
+        is_scaled = standardize and not is_category[slot] and is_varied and summary[SCATTER, slot] / mass > 0
         means[slot] = 0 if is_category[slot] else summary[MEAN, slot]
         scales[slot] = np.sqrt(summary[SCATTER, slot] / mass) if is_scaled else 1
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from dbmine.algorithms.linear import MAX_TERMS, LogisticRegression
-from dbmine.algorithms.linear.squares import NO_ERROR
+from dbmine.algorithms.linear.squares import ESTIMATED, NO_ERROR, UNLISTED, reference_columns
 from dbmine.algorithms.linear.summary import check_width, linear_fit
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
@@ -16,7 +16,7 @@ from dbmine.kernels.jit import Floats, Int32s
 from dbmine.kernels.lasso import descend
 from dbmine.kernels.logistic import derive
 from dbmine.models.dataset import Dataset
-from dbmine.models.design import make_design
+from dbmine.models.design import Design, make_design
 from dbmine.models.stored import Fit
 
 _WHOLE_HESSIAN = 256
@@ -27,6 +27,8 @@ _TASK_WORK, _TASKS = 1 << 19, 16
 _MEMORY = 24
 _MOST_FOR_ERRORS = 256
 _NEGLIGIBLE_PENALTY = 1e-3
+_UNPENALISED = 1e6
+"""From this c on, levels are measured from a reference, as in least squares."""
 
 
 class _Derivatives(NamedTuple):
@@ -49,6 +51,8 @@ class _Objective:
     l2: Floats
     """These two are by place in an equation."""
     threads: Threads
+    least_gain: float
+    """With separable classes and a weak penalty, the loss has no scale of its own."""
     step: int = 1
 
     @property
@@ -165,16 +169,23 @@ def fit(function: LogisticRegression, data: Dataset, threads: Threads) -> Fit:
         raise DbmineError(f"{count:_} classes of {width:_} terms are too many to fit at once. Pass multiclass := 'ovr'")
     has_errors = count == 1 and not function.l1_ratio and function.class_weight is None and width <= _MOST_FOR_ERRORS
     has_errors = has_errors and bool((data.weights == np.floor(data.weights)).all())
+    least_gain = _TOLERANCE * masses.sum() / len(points)
+    is_plain = count == 1 and not function.l1_ratio and function.c >= _UNPENALISED
+    references = reference_columns(data.features, layout) if is_plain else {}
+    terms = _terms(layout, data, references, len(l1)) if has_errors else None
 
     def one(chosen: int) -> tuple[Floats, list[float], Floats]:
-        objective = _Objective(points, data.targets, data.weights, chosen, count, l1, l2, threads)  # type: ignore[arg-type]
+        objective = _Objective(points, data.targets, data.weights, chosen, count, l1, l2, threads, least_gain)  # type: ignore[arg-type]
         equations = np.zeros((count, len(l1)))
         if count == 1:
             equations[0, width] = np.log(masses[chosen] / np.delete(masses, chosen).sum())
         else:
             equations[:, width] = np.log(masses) - np.log(masses).mean()
         equations, history = _solve(objective, equations, function.max_iterations)
-        errors = _errors(objective, equations, *layout.units(data.features)) if has_errors else np.zeros(0)
+        errors = np.zeros(0) if terms is None else _errors(objective, equations, terms)
+        for first, columns in references.items():
+            equations[:, width] += equations[:, first]
+            equations[:, columns] -= equations[:, [first]]
         return equations, history, errors
 
     found = threads.map(one, [1] if classes == 2 else [-1] if count > 1 else range(classes * (classes > 1)))
@@ -183,7 +194,9 @@ def fit(function: LogisticRegression, data: Dataset, threads: Threads) -> Fit:
     history = np.zeros(steps)
     for _, own, _ in found:
         history += function.c * np.array(own + own[-1:] * (steps - len(own)))
-    more = {"errors": np.array([errors for *_, errors in found])} if has_errors and found else {}
+    more: dict[str, Any] = {"errors": np.array([errors for *_, errors in found])} if has_errors and found else {}
+    if references:
+        more["kinds"] = np.where(np.isin(np.arange(-1, width), list(references)), UNLISTED, ESTIMATED).astype(np.int32)
     centres = np.zeros(width)
     if layout.is_category.any():
         centres = data.weights @ points / masses.sum() if len(data.weights) else points.mean(axis=0)
@@ -222,7 +235,7 @@ def _minimise(
     for _ in range(limit):
         direction = model.direction(equations, now.gradient)
         gain = objective.price(equations) - objective.price(equations + direction) - np.vdot(now.gradient, direction)
-        if gain <= tolerance * now.value:
+        if gain <= tolerance * now.value + objective.least_gain:
             return equations + direction, [*history, now.value - gain / 2], True
         reach = 1.0
         while not (then := objective(equations + reach * direction)).value <= (
@@ -259,12 +272,20 @@ def _cholesky(matrix: Floats) -> Floats:
     return found[0]  # type: ignore[no-any-return]
 
 
-def _errors(objective: _Objective, equations: Floats, means: Floats, scales: Floats) -> Floats:
-    """The standard errors in the data's units, intercept first, of those terms that the penalty has hardly moved."""
-    width = len(means)
-    factor = _cholesky(_penalised(objective(equations, 1).hessian[0], objective))
-    terms = np.zeros((len(factor), width + 1))
+def _terms(layout: Design, data: Dataset, references: dict[int, Int32s], size: int) -> Floats:
+    """A column for each term, intercept first, that makes its estimate in the data's units from an equation."""
+    means, scales = layout.units(data.features)
+    width, terms = len(means), np.zeros((size, len(means) + 1))
     terms[:width, 0], terms[width, 0], terms[:width, 1:] = -means / scales, 1, np.diag(1 / scales)
+    for first, columns in references.items():
+        terms[first, 0] += 1
+        terms[first, columns + 1] -= 1
+    return terms
+
+
+def _errors(objective: _Objective, equations: Floats, terms: Floats) -> Floats:
+    """The standard errors of those terms that the penalty has hardly moved."""
+    factor = _cholesky(_penalised(objective(equations, 1).hessian[0], objective))
     responses = lapack.dpotrs(factor, terms)[0]
     variances, owed = (terms * responses).sum(axis=0), objective.l2 @ np.square(responses)
     shifts = (objective.l2 * equations[0]) @ responses

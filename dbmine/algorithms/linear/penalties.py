@@ -16,10 +16,8 @@ from dbmine.models.stored import Fit
 
 Path = Callable[[Floats, float], Floats]
 """From centred sums of products and their weight, the slopes under each penalty."""
-_RIDGE_STEPS = np.logspace(3, -11, 57)
-_LASSO_STEPS = np.logspace(0, -6, 100)
-_WIDE_STEPS = 45
-"""With more terms than rows, weaker penalties than this one only interpolate."""
+_UNEVEN = 1e6
+"""Eigenvalues are too rough if columns' sums of squares differ by more than this factor."""
 _ROUGHLY, _EXACTLY = 1e-9, 1e-20
 _WIDTH_ALONE = 48
 
@@ -28,11 +26,16 @@ def ridge(summary: Summary, alpha: float | None, threads: Threads) -> Fit:
     info: dict[str, Any] = {}
     if alpha is None:
         whole = _centred(summary.gram[HIGH], summary.scales)
-        alphas = _RIDGE_STEPS * (whole.diagonal()[:-1].max() or 1)
+        greatest, spread = _scale_of(whole)
+        alphas = _descending(1e3 * greatest, 1e14 * (spread if spread > _UNEVEN else 1), 4)
 
         def path(gram: Floats, _weight: float) -> Floats:
-            values, vectors = np.linalg.eigh(gram[:-1, :-1])
-            return (gram[-1, :-1] @ vectors / (np.maximum(values, 0) + alphas[:, None])) @ vectors.T  # type: ignore[no-any-return]
+            products, linear = gram[:-1, :-1], gram[-1, :-1]
+            if spread > _UNEVEN:
+                lifts = alphas[:, None] + 1e-13 * products.diagonal()
+                return np.array([np.linalg.solve(products + np.diag(lift), linear) for lift in lifts])
+            values, vectors = np.linalg.eigh(products)
+            return (linear @ vectors / (np.maximum(values, 0) + alphas[:, None])) @ vectors.T  # type: ignore[no-any-return]
 
         def freedom(_slopes: Floats) -> Floats:
             values = np.maximum(np.linalg.eigvalsh(whole[:-1, :-1]), 0)
@@ -55,7 +58,9 @@ def lasso(summary: Summary, alpha: float | None, l1_ratio: float, threads: Threa
     info: dict[str, Any] = {}
     whole = _centred(summary.gram[HIGH], summary.scales)
     greatest = abs(whole[-1, :-1]).max() / summary.weight / l1_ratio
-    alphas = (greatest or 1) * _LASSO_STEPS[: None if summary.rows > len(whole) else _WIDE_STEPS]
+    # With more terms than rows, weak penalties only interpolate.
+    span = (1e6 if summary.rows > len(whole) else 500) * max(_scale_of(whole)[1] / 1e3, 1) ** 0.5
+    alphas = _descending(greatest or 1, span, 16)
 
     def path(gram: Floats, weight: float, enough: float = _ROUGHLY) -> Floats:
         slopes, l1, l2 = np.zeros((len(alphas), len(gram) - 1)), l1_ratio * alphas, (1 - l1_ratio) * alphas
@@ -72,6 +77,17 @@ def lasso(summary: Summary, alpha: float | None, l1_ratio: float, threads: Threa
     alphas = np.append(alphas[::10][alphas[::10] > alpha], alpha)
     slopes = path(whole, summary.weight, _EXACTLY)[-1]
     return summary.as_fit(summary.intercept(slopes), slopes, info | {"nonzero": int(np.count_nonzero(slopes))})
+
+
+def _scale_of(centred: Floats) -> tuple[float, float]:
+    """The greatest of the columns' sums of squares, and its ratio to the least that is not 0."""
+    squares = centred.diagonal()[:-1]
+    greatest = float(squares.max()) or 1.0
+    return greatest, min(greatest / float(squares.min(where=squares > 0, initial=greatest)), 1e100)
+
+
+def _descending(first: float, span: float, per_decade: int) -> Floats:
+    return first * 10 ** -(np.arange(round(np.log10(span) * per_decade) + 1) / per_decade)
 
 
 def _centred(gram: Floats, scales: Floats) -> Floats:

@@ -14,6 +14,7 @@ from dbmine.models.stored import Fit
 
 _VAGUE = 2e-6
 """The weight of each precision's own prior, in rows."""
+_ROUNDING = 1e-28
 _MAX_STEPS = 100_000
 
 
@@ -62,6 +63,10 @@ def bayesian(function: BayesianRegression, summary: Summary, threads: Threads) -
     squared, target = np.square(values) / (weight * spread), target / np.sqrt(weight * variance)
     prior = function.prior_precision * (variance / spread) if function.prior_precision else 1.0
     noise = function.noise_precision * variance * weight if function.noise_precision else 1.0
+    residual /= weight * variance
+    least = _VAGUE if len(values) + 1 >= rows or not summary.gram[HIGH, -1, -1] else _ROUNDING
+    if function.prior_precision is None and len(values):
+        prior, noise = _start(squared, target, residual + least, rows, noise if function.noise_precision else None)
     for _ in range(_MAX_STEPS):
         threads.check()
         shrunk = 1 / (1 + squared * (noise / prior))
@@ -69,8 +74,8 @@ def bayesian(function: BayesianRegression, summary: Summary, threads: Threads) -
         if function.prior_precision is None:
             prior = (used + _VAGUE) / (float((np.square(target * (1 - shrunk)) / squared).sum()) + _VAGUE)
         if function.noise_precision is None:
-            errors = residual / (weight * variance) + float(np.square(target * shrunk).sum())
-            noise = (max(rows - used, 0) + _VAGUE) / (errors + _VAGUE)
+            errors = residual + float(np.square(target * shrunk).sum())
+            noise = (max(rows - used, 0) + _VAGUE) / (errors + least)
         if max(abs(prior / before[0] - 1), abs(noise / before[1] - 1)) < 1e-11:
             break
     else:
@@ -82,3 +87,13 @@ def bayesian(function: BayesianRegression, summary: Summary, threads: Threads) -
     # The root of the posterior covariance that is symmetric, since the directions' signs are arbitrary.
     root, deviation = directions.T * deviations @ directions, np.sqrt([variance / noise])
     return summary.as_fit(summary.intercept(slopes), slopes, info, root=root, noise=deviation)
+
+
+def _start(squared: Floats, target: Floats, residual: float, rows: float, noise: float | None) -> tuple[float, float]:
+    """The likeliest precisions on a grid of their ratio. Columns of unlike scale give the evidence several peaks."""
+    ratios = np.geomspace(squared[-1] * 1e-8, squared[0], 64)
+    shrunk = ratios[:, None] / (ratios[:, None] + squared)
+    errors = residual + shrunk @ np.square(target)
+    noises = rows / errors if noise is None else np.full(len(ratios), noise)
+    best = np.argmax(np.log(shrunk).sum(axis=1) + rows * np.log(noises) - noises * errors)
+    return float(ratios[best] * noises[best]), float(noises[best])

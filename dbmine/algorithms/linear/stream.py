@@ -142,7 +142,7 @@ class Stream:
         notes = {"skipped": rules.spell_skipped(self._skipped), "left_out": rules.spell_left_out(left_out)}
         info = {"rows": summariser.rows} | {key: text for key, text in notes.items() if text}
         features, origins = zip(*pairs, strict=True)
-        return summariser.finish(features, origins, info)
+        return summariser.finish(features, origins, {own.column.name: own.column.column.type for own in kept}, info)
 
     def _read_all(self) -> Summariser:
         if self._summariser is None:

@@ -1,7 +1,7 @@
 """All that least squares needs of the rows: their sums of products, gathered block by block."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from dbmine.errors import DbmineError
 from dbmine.kernels import exact, moments
 from dbmine.kernels.exact import HIGH
 from dbmine.kernels.jit import Floats, Int32s, Int64s
+from dbmine.kernels.table import JITTER
 from dbmine.models import design
 from dbmine.models.dataset import NO_WEIGHTS, Dataset
 from dbmine.models.design import Design
@@ -25,6 +26,7 @@ _EARLY_LEVELS, _EARLY_IDS = 400, 1200
 _BLOCK_NUMBERS = 1 << 17
 _SHARED_WIDTH = 64
 _LUMPY = 3
+_SINGLE_ROUNDING = (4 * 2.0**-24) ** 2
 _NO_ORDER = np.zeros(0, np.int32)
 
 
@@ -54,7 +56,8 @@ class Summary:
     """Each fold's, in plain doubles. There are none if repeated rows would make them unlike."""
     means: Floats
     scales: Floats
-    """These two are by column."""
+    sizes: Floats
+    """These three are by column. A size is the sum of squares before centring, or more if the type rounds more."""
     rows: float
     """How many observations the rows stand for: their weight, if weights are whole numbers."""
     nulls: str
@@ -68,11 +71,6 @@ class Summary:
     def centres(self) -> Floats:
         """The mean of each column of the design matrix."""
         return self.gram[HIGH, 0, 1:-1] / self.weight / self.scales[1:-1]  # type: ignore[no-any-return]
-
-    @property
-    def sizes(self) -> Floats:
-        """Each column's sum of squares, before it was centred."""
-        return self.gram[HIGH].diagonal() + self.weight * self.means**2
 
     def intercept(self, slopes: Floats) -> float:
         return float(self.means[-1] + (self.gram[HIGH, 0, -1] / self.weight - self.centres @ slopes))
@@ -137,7 +135,9 @@ class Summariser:
             block, ids = block.only(~waits), np.compress(~waits, ids, axis=1)
         self._fold(block, ids, gaps)
 
-    def finish(self, features: tuple[Feature, ...], origins: Sequence[Any], info: dict[str, Any]) -> Summary:
+    def finish(
+        self, features: tuple[Feature, ...], origins: Sequence[Any], types: Mapping[str, str], info: dict[str, Any]
+    ) -> Summary:
         """A feature's origin is its first column among the numbers; or its category, and each level's code."""
         sources = [
             origin if feature.kind == "category" else origin + part
@@ -158,7 +158,16 @@ class Summariser:
             places = columns + 1
             picks, moves = np.array([-1, *sources, -1]) + 1, []
         picks[-1] = self._dense - 1 if self._function.task == "regression" else self._new_ids(1)[0]
+        low, high = self.facts[[moments.LEAST, moments.MOST]][:, picks[places] - 1]
+        is_flat = high - low <= JITTER * abs(low)
         gram, folds, means = self._centred(picks, moves)
+        if is_flat.any():
+            for matrices in (gram, folds):
+                matrices[:, places[is_flat]] = matrices[:, :, places[is_flat]] = 0
+        sizes = gram[HIGH].diagonal() + gram[HIGH, 0, 0] * means**2
+        if singles := [name for name, kind in types.items() if kind.startswith("FLOAT")]:
+            is_single = np.repeat([feature.name in singles for feature in features], [f.slots for f in features])
+            sizes[places[is_single[~is_category]]] *= _SINGLE_ROUNDING / exact.ROUNDING
         scales = np.ones(len(picks))
         if getattr(self._function, "standardize", False):
             weight = gram[HIGH, 0, 0]
@@ -168,7 +177,7 @@ class Summariser:
         slot_means[~is_category], slot_scales[~is_category] = means[places], scales[places]
         layout = Design(NO_WEIGHTS, slot_means, slot_scales, columns, is_category)
         rows = float(np.rint(gram[HIGH, 0, 0]) if self._are_weights_whole else self.rows)
-        return Summary(features, layout, gram, folds, means, scales, rows, self._function.nulls, info)
+        return Summary(features, layout, gram, folds, means, scales, sizes, rows, self._function.nulls, info)
 
     def _meet(self, category: int, codes: Int32s, weights: Floats) -> Int32s:
         """Note these values, and return their columns in the Gram matrices, or -1."""
@@ -276,7 +285,7 @@ def summarise(function: OnePass, data: Dataset, threads: Threads) -> Summary:
             columns[-1] = target[rows]
         codes = np.fmax(values[categories], -1).astype(np.int32, order="C")
         summariser.add(Block(columns, codes, data.weights[rows], row_hashes(hashes, codes)))
-    return summariser.finish(data.features, origins, data.info)
+    return summariser.finish(data.features, origins, data.types, data.info)
 
 
 def row_hashes(by_code: Sequence[Int64s], codes: Int32s) -> Int64s:
