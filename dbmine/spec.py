@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
     from dbmine.engine.plan import Pages, Plan, RowMap, RowPlan
     from dbmine.engine.source import Column, Source
+    from dbmine.engine.threads import Threads
     from dbmine.engine.work import Work
 
 Table = NewType("Table", str)
@@ -33,6 +34,12 @@ Id = NewType("Id", str)
 Text = NewType("Text", str)
 """Any text, the empty one included."""
 
+Name = NewType("Name", str)
+"""The name of something other than a table or column."""
+
+Options = dict[str, Any]
+"""A STRUCT of another function's arguments, as plain data. That function's own parameters check them."""
+
 _NOUNS: dict[object, str] = {
     bool: "true or false",
     int: "a whole number",
@@ -43,6 +50,9 @@ _NOUNS: dict[object, str] = {
     list[Id]: "a list of values, none of them NULL",
     Id: "a value",
     Text: "text",
+    Name: "a name in quotes",
+    Options: "a STRUCT of options, such as {k: 3}",
+    list[float]: "a list of numbers",
     list[list[float]]: "a list of lists of numbers",
     dict[Id, float]: "a MAP from values to numbers",
 }
@@ -119,6 +129,10 @@ class Parameter:
                 return converted
         raise DbmineError(f"{self.name} must be {self.expectation}, not {literal(value)}{self._hint(value)}")
 
+    def check_option(self, value: object) -> Any:
+        """The same for a value from Options, whose ids no macro has cast to text."""
+        return self.check(_as_id(value) if Id in self.kinds and isinstance(value, int | float) else value)
+
     def _hint(self, value: object) -> str:
         if isinstance(value, bool):
             # `name = value` is a comparison, whose result lands on the next parameter.
@@ -130,6 +144,8 @@ class Parameter:
 
 
 def _convert(value: Any, kind: Any) -> Any:
+    if kind == Options:
+        return {str(key).lower(): _plain(field) for key, field in value.items()} if isinstance(value, dict) else _REFUSED
     if typing.get_origin(kind) is Literal:
         return value.lower() if isinstance(value, str) and value.lower() in typing.get_args(kind) else _REFUSED
     if typing.get_origin(kind) is list:
@@ -141,13 +157,28 @@ def _convert(value: Any, kind: Any) -> Any:
         return _REFUSED if numbers is _REFUSED else dict(zip(map(str, value), numbers, strict=True))
     if kind in (Id, Text):
         return value if isinstance(value, str) else _REFUSED
-    if kind in (str, Table):
+    if kind in (str, Table, Name):
         return value if isinstance(value, str) and value else _REFUSED
     if kind is bool:
         return value if isinstance(value, bool) else _REFUSED
     if isinstance(value, bool) or not isinstance(value, int | float | Decimal) or not math.isfinite(value):
         return _REFUSED
     return kind(value) if kind is float or value == int(value) else _REFUSED
+
+
+def _plain(value: Any) -> Any:
+    """A value that JSON can carry."""
+    if isinstance(value, dict):
+        return {_as_id(key): _plain(field) for key, field in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, Decimal):
+        return float(value)
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def _as_id(value: object) -> str:
+    return literal(value) if isinstance(value, bool) else str(value)
 
 
 @typing.dataclass_transform(kw_only_default=True, frozen_default=True)
@@ -174,6 +205,8 @@ class Function(_Declaration):
     """A query that runs with no table of its own."""
     columns: ClassVar[Mapping[str, str]]
     """Each output column, after the group columns, with its meaning."""
+    keeps_source: ClassVar[bool] = False
+    """Whether the source's own columns come before those."""
 
     @classmethod
     def description(cls) -> str:
@@ -254,5 +287,5 @@ class RowFunction(Function):
         """Write the query, given the columns of each table parameter. Runs while DuckDB binds."""
 
     @abc.abstractmethod
-    def load(self, sources: Mapping[str, Source], *lists: pa.Array) -> RowMap:
+    def load(self, sources: Mapping[str, Source], threads: Threads, *lists: pa.Array) -> RowMap:
         """Prepare for the rows, once, from the lists that the query passes to dbmine_load."""

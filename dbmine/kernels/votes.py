@@ -37,9 +37,9 @@ def tally(found: Found, rows: Int64s, masses: Floats, ballots: Ballots, weightin
 
 
 @kernel
-def agreement(found: Found, rows: Int64s, masses: Floats, ballots: Ballots, labels: Int32s, margins: Floats) -> None:
+def agreement(found: Found, rows: Int64s, masses: Floats, ballots: Ballots, labels: Int32s, classes: int, margins: Floats) -> None:
     """For rows that are among the points: the share of their other neighbours in their class, and in the next."""
-    votes = np.zeros(labels.max() + 1)
+    votes = np.zeros(classes)
     for query in range(len(rows)):
         count, label = found.counts[query], labels[rows[query]]
         if count <= 0:

@@ -1,5 +1,9 @@
 """A classifier's target: its labels, the positive one, and their weights."""
 
+import copy
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -7,7 +11,7 @@ import pyarrow.compute as pc
 from dbmine.engine.sqltext import literal
 from dbmine.engine.work import Work
 from dbmine.errors import DbmineError
-from dbmine.kernels.jit import Floats, Int64s
+from dbmine.kernels.jit import Floats, Int32s, Int64s
 from dbmine.models.declare import ROWS, Classifier, ReadsFeatures
 
 MAX_CLASSES = 10_000
@@ -45,28 +49,47 @@ class Classes:
         """What to multiply these classes' weights by, given their own and the mean over their group's classes."""
         return mean_masses / masses if self._is_balanced else self._factors[codes]
 
-    def _follow_arguments(self, function: Classifier, work: Work) -> None:
+    def weighed(self, codes: Int64s, targets: Int32s, weights: Floats) -> Floats:
+        """The weights of some rows, times those of their classes. `targets` are positions in `codes`."""
+        masses = np.bincount(targets, weights if len(weights) else None).astype(np.float64, copy=False)
+        factors = self.factors(codes, masses, masses.mean())[targets]
+        return factors * weights if len(weights) else factors
+
+    def with_weights(self, class_weight: str | Mapping[Any, float] | None, codes: Mapping[str, int]) -> "Classes":
+        """The same classes under another `class_weight`, given the codes of the labels that it names."""
+        other = copy.copy(self)
+        other._weigh(class_weight, codes)
+        return other
+
+    def check_several(self) -> None:
         if len(self._present) == 1:
             raise DbmineError(
                 f"target: column {self._name} has one class only, {self._listed()}. Give rows of at least two classes"
             )
-        given = {name: self._codes(work, name, texts) for name, texts in function.given_labels().items() if texts}
+
+    def _follow_arguments(self, function: Classifier, work: Work) -> None:
+        self.check_several()
+        given = {name: self.given(work, name, texts) for name, texts in function.given_labels().items() if texts}
         if "positive" in given:
             if self.positive is None:
                 raise DbmineError(f"positive needs two classes, but column {self._name} has {len(self._present)}")
-            [self.positive] = given["positive"]
-        self._is_balanced = function.class_weight == "balanced"
-        if "class_weight" in given and isinstance(function.class_weight, dict):
-            self._factors[given["class_weight"]] = list(function.class_weight.values())
+            [self.positive] = given["positive"].values()
+        self._weigh(function.class_weight, given.get("class_weight", {}))
 
-    def _codes(self, work: Work, parameter: str, texts: list[str]) -> list[int]:
+    def _weigh(self, class_weight: str | Mapping[Any, float] | None, codes: Mapping[str, int]) -> None:
+        self._is_balanced, self._factors = class_weight == "balanced", np.ones(len(self._factors))
+        if isinstance(class_weight, Mapping):
+            self._factors[[codes[label] for label in class_weight]] = list(class_weight.values())
+
+    def given(self, work: Work, parameter: str, texts: list[str]) -> dict[str, int]:
+        """The code of each label that an argument names."""
         codes: list[int] = work.given(parameter).tolist()
         for text, is_class in zip(texts, np.isin(codes, self._present), strict=True):
             if not is_class:
                 raise DbmineError(
                     f"{parameter}: column {self._name} has no class {literal(text)}. Its classes are {self._listed()}"
                 )
-        return codes
+        return dict(zip(texts, codes, strict=True))
 
     def _listed(self) -> str:
         shown = [literal(self.texts[code]) for code in self._present[:_LABELS_LISTED]]

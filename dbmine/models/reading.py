@@ -1,6 +1,7 @@
 """From the blocks that SQL sent to one table of features, and from that to each group's Dataset."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,23 +19,27 @@ from dbmine.models import features as rules
 from dbmine.models.classes import Classes
 from dbmine.models.columns import LARGEST, MAX_WEIGHT, NUMBERS_FIELD, FeatureColumn, field_name
 from dbmine.models.dataset import NO_WEIGHTS, Dataset, describe
-from dbmine.models.declare import ROWS, ReadsFeatures
+from dbmine.models.declare import ROW_HASH, ROWS, ReadsFeatures
 from dbmine.models.features import EMPTY, KEY, SKIPS, Feature
 from dbmine.models.ordering import Ordering, salts, text_hashes
+from dbmine.models.scoring import Words
+from dbmine.models.words import read_words, words_of
 
 
 @dataclasses.dataclass
 class _Read:
-    """A feature's blocks, each of rows by slots; or a category's codes, and its texts in order."""
+    """A feature's blocks, each of rows by slots; or a category's codes and its texts in order; or for words, hashes."""
 
     column: FeatureColumn
     feature: Feature
     blocks: Blocks
     texts: pa.Array | None = None
+    words: Words | None = None
 
 
 class FeatureTable:
-    def __init__(self, function: ReadsFeatures, work: Work) -> None:
+    def __init__(self, function: ReadsFeatures, work: Work, carried: Sequence[str] = ()) -> None:
+        """`carried` names further fields that are to follow their rows, where the input has them."""
         self._work, self._roles = work, function.roles(work.sources)
         self._nulls = getattr(function, "nulls", None)
         self._left_out: dict[str, str] = {}
@@ -44,14 +49,20 @@ class FeatureTable:
         self._columns, self._texts = [read.column for read in reads], [read.texts for read in reads]
         self._slots = np.cumsum([0, *(feature.slots for feature in self._features)]).tolist()
         self._types = {column.name: column.column.type for column in self._columns}
-        fields = ("target", "time", "event", "weight", GROUP)
+        fields = ("target", "time", "event", "weight", GROUP, ROW_HASH, *carried)
         others = {field: work.take(ROWS, field) for field in fields if work.has(ROWS, field)}
+        further = {field: [block.copy() for block in others[field]] for field in carried if field in others}
+        self._words = [read.words for read in reads if read.words is not None]
         ordering = Ordering([len(block) for block in reads[0].blocks], work.threads)
         blocks = self._hashed(reads, numbers, others, ordering)
         del reads, numbers
         groups = self._usable_groups(blocks, others)
         ordering.settle(groups, work.group_count)
         self._values = ordering.arranged(blocks)
+        self.carried = {field: ordering.arranged(own) for field, own in further.items()}
+        """Cut by `bounds`. The rows that are skipped come last."""
+        if self._words:
+            self._arrivals = ordering.arranged([np.arange(span.start, span.stop) for span in ordering.spans])
         self._weights = ordering.arranged(others["weight"]) if "weight" in others else NO_WEIGHTS
         self._targets = ordering.arranged(others["target"]) if self._roles.target else None
         self._outcomes = {role: ordering.arranged(others[role]) for role in self._roles.outcomes}
@@ -92,8 +103,10 @@ class FeatureTable:
             raise rules.nothing_left(left_out)
         if left_out:
             info["left_out"] = rules.spell_left_out(left_out)
+        if self._words:
+            data.words = [words_of(words, self._arrivals[rows]) for words in self._words]
         if self._targets is not None:
-            data.classes, data.targets = _renumbered(self._targets[rows])
+            data.classes, data.targets = renumbered(self._targets[rows])
         return data
 
     def _read_features(self, numbers: Blocks) -> list[_Read]:
@@ -106,6 +119,10 @@ class FeatureTable:
                 read, place = self._read_number(column, [block[:, place : place + 1] for block in blocks]), place + 1
             elif column.kind == "vector":
                 read = self._read_vector(column, blocks)
+            elif column.kind == "words":
+                levels, words, hashes = read_words(blocks)
+                feature = Feature.of(column)._replace(levels=levels)
+                read = _Read(column, feature, hashes, words=words) if levels else EMPTY
             else:
                 read = self._read_category(column, blocks, field_name(position))
             if isinstance(read, str):
@@ -150,7 +167,8 @@ class FeatureTable:
         coded = [(blocks, hashes * salt) for (blocks, hashes), salt in zip(coded, salts(len(coded)), strict=True)]
         is_number = np.repeat([read.texts is None for read in reads], np.diff(self._slots))
         is_all_numbers = len(reads) == len(self._roles.features) and {read.column.kind for read in reads} == {"number"}
-        plain = [field for field in ("weight", *self._roles.outcomes) if field in others]
+        plain = [field for field in ("weight", *self._roles.outcomes, ROW_HASH) if field in others]
+        worded = [read.blocks for read in reads if read.words is not None]
 
         def assemble(block: int) -> Floats:
             hashes = ordering.hashes[ordering.spans[block]]
@@ -158,6 +176,8 @@ class FeatureTable:
                 hashes += by_code[blocks[block]]
             for field, salt in zip(plain, salts(len(plain)), strict=True):
                 hashes += others[field][block].view(np.int64) * salt
+            for blocks, salt in zip(worded, salts(len(worded)), strict=True):
+                hashes += blocks[block] * salt
             values = numbers[block] if is_all_numbers else _side_by_side(reads, block, self._slots)
             for blocks in [numbers] * bool(numbers) + [read.blocks for read in reads]:
                 blocks[block] = None
@@ -201,9 +221,7 @@ class FeatureTable:
         self._weights = self._weights if len(self._weights) else np.ones(len(targets))
         for start, end in zip(self.bounds, self.bounds[1:], strict=False):
             if start < end:
-                codes, own = _renumbered(targets[start:end])
-                masses = np.bincount(own, self._weights[start:end]).astype(np.float64, copy=False)
-                self._weights[start:end] *= classes.factors(codes, masses, masses.mean())[own]
+                self._weights[start:end] = classes.weighed(*renumbered(targets[start:end]), self._weights[start:end])
 
     def _localise(self, data: Dataset) -> dict[str, str]:
         """Give the categories this group's own levels, and drop what it cannot use. Returns the reasons."""
@@ -215,10 +233,10 @@ class FeatureTable:
                 raise DbmineError(
                     f"column {literal(feature.name)} has missing values. Fill them, or pass nulls := 'impute'"
                 )
-            if not any(masses[slots]):
+            if feature.slots and not any(masses[slots]):
                 left_out[feature.name] = EMPTY
             elif texts is not None:
-                levels = _own_levels(data.values[:, slot], bool(missing[slot]))
+                levels = own_levels(data.values[:, slot], bool(missing[slot]))
                 feature = feature._replace(levels=tuple(texts.take(levels).to_pylist()))
                 if column.may_be_key and rules.is_key(len(data.values) - missing[slot], len(levels)):
                     left_out[feature.name] = KEY
@@ -237,10 +255,10 @@ def _side_by_side(reads: list[_Read], block: int, slots: list[int]) -> Floats:
     values = np.empty((len(reads[0].blocks[block]), slots[-1]))
     for read, slot in zip(reads, slots, strict=False):
         own = read.blocks[block]
-        if read.texts is None:
-            values[:, slot : slot + read.feature.slots] = own
-        else:
+        if read.texts is not None:
             values[:, slot] = np.where(own < 0, np.nan, own)
+        elif read.words is None:
+            values[:, slot : slot + read.feature.slots] = own
     return values
 
 
@@ -249,7 +267,7 @@ def _holds_keys(numbers: Floats) -> bool:
     return bool(rules.is_key(len(numbers), np.count_nonzero(numbers[1:] != numbers[:-1]) + 1))
 
 
-def _renumbered(codes: Int32s) -> tuple[Int64s, Int32s]:
+def renumbered(codes: Int32s) -> tuple[Int64s, Int32s]:
     """The distinct codes, and each one's position among them."""
     if codes.max() > 8 * len(codes):
         distinct, positions = np.unique(codes, return_inverse=True)
@@ -258,10 +276,10 @@ def _renumbered(codes: Int32s) -> tuple[Int64s, Int32s]:
     return np.flatnonzero(occurs), codes if occurs.all() else (np.cumsum(occurs, dtype=np.int32) - np.int32(1))[codes]
 
 
-def _own_levels(column: Floats, has_missing: bool) -> Int64s:
+def own_levels(column: Floats, has_missing: bool) -> Int64s:
     """Renumber a category's codes in place, so that they count only the levels that occur. Returns those."""
     there = ~np.isnan(column) if has_missing else slice(None)
-    levels, positions = _renumbered(column[there].astype(np.int32))
+    levels, positions = renumbered(column[there].astype(np.int32))
     if levels[-1] >= len(levels):
         column[there] = positions
     return levels

@@ -9,13 +9,15 @@ from dbmine.algorithms.bayes.query import counts_input
 from dbmine.engine.ids import Domain
 from dbmine.engine.plan import Input, Pages, Plan
 from dbmine.engine.source import Source
-from dbmine.models.declare import ROWS, Classifier, ReadsFeatures, Roles, Target
+from dbmine.models.declare import ROWS, Classifier, ReadsFeatures, Roles, RowTrainer, Target
 from dbmine.spec import Param
 
 if TYPE_CHECKING:
+    from dbmine.engine.threads import Threads
     from dbmine.engine.work import Work
+    from dbmine.models.dataset import Dataset
     from dbmine.models.scoring import Scorer
-    from dbmine.models.stored import StoredModel
+    from dbmine.models.stored import Fit, StoredModel
 
 Texts = Annotated[
     list[str] | None, Param("Columns of text to count as words, or VARCHAR[] of words as they are.", holds_ids=False)
@@ -26,7 +28,7 @@ _MAIL = (
 )
 
 
-class NaiveBayes(Classifier, name="naive_bayes"):
+class NaiveBayes(RowTrainer, Classifier, name="naive_bayes"):
     """A classifier that takes features as independent within a class: categories, Gaussian numbers and words."""
 
     example = f"{_MAIL}, model AS (FROM naive_bayes(mail, 'label', text := ['body'])) FROM predict(model, mail)"
@@ -47,6 +49,11 @@ class NaiveBayes(Classifier, name="naive_bayes"):
         from dbmine.algorithms.bayes import estimates
 
         return estimates.run(self, work)
+
+    def fit(self, data: Dataset, threads: Threads) -> Fit:
+        from dbmine.algorithms.bayes import estimates
+
+        return estimates.fit(self, data, threads)
 
     @classmethod
     def scorer(cls, models: Sequence[StoredModel]) -> Scorer:

@@ -44,7 +44,23 @@ class Entries:
         return Entries(*(getattr(self, field.name)[which] for field in dataclasses.fields(self)))
 
 
-class Counts:
+class Tallies:
+    """What the estimates need, whether SQL counted it or NumPy."""
+
+    features: list[Feature]
+    entries: Entries
+    totals: Entries
+    """An entry for each class of each group, in order."""
+    bounds: Int64s
+    """Where each group's classes start among those."""
+
+    def class_of(self, entries: Entries) -> Int64s:
+        """Each entry's place in `totals`."""
+        codes = self.totals.target.max() + 1
+        return np.searchsorted(self.totals.group * codes + self.totals.target, entries.group * codes + entries.target)
+
+
+class Counts(Tallies):
     def __init__(self, function: ReadsFeatures, work: Work) -> None:
         self._work, self._roles = work, function.roles(work.sources)
         self.columns = self._roles.features
@@ -56,11 +72,9 @@ class Counts:
             skipped = rules.spell_skipped(self._skipped.sum(axis=0).tolist())
             raise DbmineError(f"no row is left to learn from, after skipping {skipped}")
         self.totals = totals[np.lexsort((totals.target, totals.group))]
-        """An entry for each class of each group, in order."""
         self.bounds = np.searchsorted(self.totals.group, np.arange(work.group_count + 1))
-        """Where each group's classes start among those."""
-        self._codes = len(work.values[work.domain(ROWS, "target")])
-        self.classes = Classes(function, work, np.bincount(totals.target, totals.rows, self._codes).astype(np.int64))
+        codes = len(work.values[work.domain(ROWS, "target")])
+        self.classes = Classes(function, work, np.bincount(totals.target, totals.rows, codes).astype(np.int64))
         self._rows = np.bincount(totals.group, totals.rows, work.group_count).astype(np.int64).tolist()
         hashes = entries[usable & (entries.position == _HASH)]
         entries = entries[usable & (entries.feature != _TOTAL) & (entries.position != _HASH)]
@@ -75,12 +89,6 @@ class Counts:
         faulty = self.entries[size > LARGEST]
         self._out_of_range = dict(zip(faulty.group.tolist(), faulty.feature.tolist(), strict=True))
         self._has_left_out: Any = self.reasons.any(axis=1).tolist()
-
-    def class_of(self, entries: Entries) -> Int64s:
-        """Each entry's place in `totals`."""
-        return np.searchsorted(
-            self.totals.group * self._codes + self.totals.target, entries.group * self._codes + entries.target
-        )
 
     def check(self, group: int) -> dict[str, Any]:
         """What `model_info` says of a group's rows, if they can be learned from."""

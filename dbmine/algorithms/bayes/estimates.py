@@ -1,18 +1,21 @@
 """From counts to each group's naive Bayes model."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dbmine.algorithms.bayes import NaiveBayes
-from dbmine.algorithms.bayes.counts import Counts
+from dbmine.algorithms.bayes.counts import Counts, Tallies
+from dbmine.algorithms.bayes.rows import RowTallies
 from dbmine.engine.plan import Pages
+from dbmine.engine.threads import Threads
 from dbmine.engine.work import Work
 from dbmine.errors import DbmineError
 from dbmine.kernels.bins import choose_ends
-from dbmine.kernels.jit import Floats, Int64s
+from dbmine.kernels.jit import Bools, Floats, Int64s
 from dbmine.models import features as rules
 from dbmine.models.columns import LARGEST
+from dbmine.models.dataset import Dataset
 from dbmine.models.stored import Fit
 from dbmine.models.training import Packed, Packer, for_each_group, model_pages
 
@@ -28,55 +31,76 @@ class Levels(NamedTuple):
     """A row for each level of each feature of each group, and a column for each of the group's classes."""
     starts: list[int]
     """By group, and within that by feature, the first row."""
-    texts: list[str | None]
+    codes: Int64s
+    """Each row's text or bin."""
     edges: dict[int, Floats]
+
+
+class Estimates:
+    def __init__(self, function: NaiveBayes, counts: Tallies, factors: Floats) -> None:
+        """`factors` weigh the classes in `counts.totals`."""
+        self._features, self._bounds, self._is_binned = counts.features, counts.bounds.tolist(), function.bins is not None
+        masses = counts.totals.mass * factors
+        self._log_priors = np.log(masses / np.bincount(counts.totals.group, masses)[counts.totals.group])
+        self._slots = np.cumsum([0, *(feature.slots for feature in counts.features)])
+        self._means, self._variances, self._too_narrow = _gaussians(counts, factors, self._slots)
+        self.levels = _levels(counts, factors, function)
+
+    def starts(self, group: int) -> list[int]:
+        """Where each feature's levels start, and where the last one's end."""
+        return self.levels.starts[group * len(self._features) : (group + 1) * len(self._features) + 1]
+
+    def fit(self, group: int, info: dict[str, Any], kept: Bools | None = None) -> Fit:
+        """`kept` marks the features that the group has, if not all."""
+        if group in self._too_narrow:
+            raise rules.too_narrow(rules.slot_names(tuple(self._features))[self._too_narrow[group]])
+        classes, starts, width = slice(*self._bounds[group : group + 2]), self.starts(group), len(self._features)
+        slots = slice(None) if kept is None else np.repeat(kept, np.diff(self._slots))
+        arrays: dict[str, Any] = {
+            "log_priors": self._log_priors[classes],
+            "means": self._means[classes, slots],
+            "variances": self._variances[classes, slots],
+            "log_likelihoods": self.levels.log_likelihoods[starts[0] : starts[-1], : classes.stop - classes.start],
+        }
+        if self._is_binned:
+            edges = [self.levels.edges.get(group * width + position, _NO_EDGES) for position in range(width)]
+            lengths = np.array(list(map(len, edges)), np.int32)
+            arrays |= {"edges": np.concatenate(edges), "edge_counts": lengths if kept is None else lengths[kept]}
+        return Fit(arrays, {"binned": self._is_binned}, info)
+
+
+def fit(function: NaiveBayes, data: Dataset, threads: Threads) -> Fit:
+    counts = RowTallies(data, function.bins is not None, threads)
+    return Estimates(function, counts, np.ones(len(counts.totals.mass))).fit(0, {})
 
 
 def run(function: NaiveBayes, work: Work) -> Pages:
     counts = Counts(function, work)
-    totals, width, bounds = counts.totals, len(counts.features), counts.bounds.tolist()
+    totals, bounds = counts.totals, counts.bounds.tolist()
     mean_masses = np.bincount(totals.group, totals.mass)[totals.group] / np.diff(bounds)[totals.group]
-    factors = counts.classes.factors(totals.target, totals.mass, mean_masses)
-    masses = totals.mass * factors
-    log_priors = np.log(masses / np.bincount(totals.group, masses)[totals.group])
-    slots = np.cumsum([0, *(feature.slots for feature in counts.features)])
-    means, variances, too_narrow = _gaussians(counts, factors, slots)
-    levels = _levels(counts, factors, function)
-    packer, codes, no_edges = Packer(function, counts.classes), totals.target.tolist(), np.zeros(width, np.int32)
+    estimates = Estimates(function, counts, counts.classes.factors(totals.target, totals.mass, mean_masses))
+    packer, codes = Packer(function, counts.classes), totals.target.tolist()
     has_levels = any(feature.kind in ("category", "words") for feature in counts.features)
+    # A bin's code has no text.
+    known = np.append(counts.texts.to_numpy(zero_copy_only=False), None)  # type: ignore[call-overload]
+    texts = known[np.minimum(estimates.levels.codes, len(known) - 1)].tolist()
 
     def model(group: int) -> Packed:
-        info, features, classes = counts.check(group), counts.features, slice(bounds[group], bounds[group + 1])
-        if group in too_narrow:
-            raise rules.too_narrow(rules.slot_names(tuple(features))[too_narrow[group]])
-        starts = levels.starts[group * width : (group + 1) * width + 1]
-        arrays = {
-            "log_priors": log_priors[classes],
-            "means": means[classes],
-            "variances": variances[classes],
-            "log_likelihoods": levels.log_likelihoods[starts[0] : starts[-1], : classes.stop - classes.start],
-        }
-        edge_counts = no_edges
-        if function.bins is not None:
-            edges = [levels.edges.get(group * width + position, _NO_EDGES) for position in range(width)]
-            arrays["edges"], edge_counts = np.concatenate(edges), np.array(list(map(len, edges)), np.int32)
+        info, features, starts = counts.check(group), counts.features, estimates.starts(group)
         if has_levels:
             features = [
-                feature._replace(levels=levels.texts[start:end]) if feature.kind != "number" else feature  # type: ignore[arg-type]
+                feature._replace(levels=texts[start:end]) if feature.kind != "number" else feature
                 for feature, start, end in zip(features, starts, starts[1:], strict=False)
             ]
-        if "left_out" in info:
-            kept = counts.reasons[group] == 0
-            features, edge_counts = [features[position] for position in np.flatnonzero(kept)], edge_counts[kept]
-            arrays |= {name: arrays[name][:, np.repeat(kept, np.diff(slots))] for name in ("means", "variances")}
-        if function.bins is not None:
-            arrays["edge_counts"] = edge_counts
-        return packer(features, codes[classes], Fit(arrays, {"binned": function.bins is not None}, info))
+        kept = counts.reasons[group] == 0 if "left_out" in info else None
+        if kept is not None:
+            features = [features[position] for position in np.flatnonzero(kept)]
+        return packer(features, codes[bounds[group] : bounds[group + 1]], estimates.fit(group, info, kept))
 
     return model_pages(for_each_group(work, model, parallel=False))
 
 
-def _gaussians(counts: Counts, factors: Floats, slots: Int64s) -> tuple[Floats, Floats, dict[int, int]]:
+def _gaussians(counts: Tallies, factors: Floats, slots: Int64s) -> tuple[Floats, Floats, dict[int, int]]:
     """Means and variances by class and slot, and the groups with a slot too narrow to use.
 
     A variance of 0 says that the slot is ignored, as a constant is. A class with no value takes those of all classes.
@@ -101,7 +125,7 @@ def _gaussians(counts: Counts, factors: Floats, slots: Int64s) -> tuple[Floats, 
     return np.where(masses > 0, means, centres), np.where(varies, variances, 0), too_narrow
 
 
-def _levels(counts: Counts, factors: Floats, function: NaiveBayes) -> Levels:
+def _levels(counts: Tallies, factors: Floats, function: NaiveBayes) -> Levels:
     entries, width = counts.entries[np.isnan(counts.entries.mean)], len(counts.features)
     classes = counts.class_of(entries)
     tables, masses, codes = (
@@ -124,11 +148,10 @@ def _levels(counts: Counts, factors: Floats, function: NaiveBayes) -> Levels:
     sums = np.add.reduceat(table, np.searchsorted(owners, np.arange(len(used))))[owners]
     # With no smoothing, a class that lacks a level is very unlikely, and one that lacks the feature has no preference.
     table = np.divide(table, sums, out=np.tile(1 / np.bincount(owners)[owners, None], most), where=sums > 0)
-    texts = np.append(counts.texts.to_numpy(zero_copy_only=False), None)  # type: ignore[call-overload]
     return Levels(
         np.log(np.maximum(table, 1e-300)),
         np.searchsorted(used[owners], np.arange((len(counts.bounds) - 1) * width + 1)).tolist(),
-        texts[np.minimum(keys % stride, len(texts) - 1)].tolist(),
+        keys % stride,
         edges,
     )
 

@@ -97,14 +97,8 @@ class NeighbourScorer(Scorer):
         points, skipped = self._designer.points(rows)
         if self._offsets is not None:
             points = _directions(points + np.repeat(self._offsets[rows.owners], np.diff(rows.cuts), axis=0))
-        totals = np.zeros((len(points), max(self.choices, 1)))
-        self._search.each(
-            points,
-            self._k,
-            lambda found, some: votes.tally(found, some, self._search.masses, self._ballots, self._weighting, totals),
-            rows.threads,
-            (rows.cuts, rows.owners),
-        )
+        runs, choices = (rows.cuts, rows.owners), max(self.choices, 1)
+        totals = self._search.tally(points, self._k, self._ballots, choices, rows.threads, self._weighting, runs)
         if skipped is not None:
             totals[skipped] = np.nan
         if self.choices:

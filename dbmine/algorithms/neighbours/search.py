@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbmine.engine.threads import Threads
-from dbmine.kernels import cells, neighbours
+from dbmine.kernels import cells, neighbours, votes
 from dbmine.kernels.jit import Floats, Int32s, Int64s, Singles
 from dbmine.kernels.lanes import SINGLES
 from dbmine.kernels.neighbours import CROWDED, SQUARED, Batch, Found
@@ -113,6 +113,23 @@ class Search:
             lambda n: search(np.arange(len(queries) * n // tasks, len(queries) * (n + 1) // tasks), 2 * k + _SPARE_ROOM),
             range(tasks),
         )
+
+    def tally(
+        self,
+        queries: Floats,
+        k: int,
+        ballots: Ballots,
+        choices: int,
+        threads: Threads,
+        weighting: int = votes.UNIFORM,
+        runs: tuple[Int64s, Int64s] | None = None,
+    ) -> Floats:
+        """For each query, the mean of its neighbours' ballots."""
+        totals = np.zeros((len(queries), choices))
+        self.each(
+            queries, k, lambda found, rows: votes.tally(found, rows, self.masses, ballots, weighting, totals), threads, runs
+        )
+        return totals
 
     def _search(self, queries: Floats, k: int, cuts: Int64s, owners: Int64s, room: int, threads: Threads) -> Found:
         rows, width = queries.shape

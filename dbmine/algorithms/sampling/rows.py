@@ -1,0 +1,120 @@
+"""The drivers of `train_test_split` and `resample`: from the fields that SQL sent to the row numbers that it needs."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dbmine.algorithms.sampling import AT_RANDOM, MOMENT, STRATUM, UNIT, Resample, TrainTestSplit, balance, folds
+from dbmine.algorithms.sampling.query import PLACE, step_name
+from dbmine.engine.plan import GROUP, PAGE_ROWS, Page, Pages
+from dbmine.engine.work import Work
+from dbmine.errors import DbmineError
+from dbmine.kernels.jit import Bools, Int64s
+from dbmine.models.classes import Classes
+from dbmine.models.declare import ROW_HASH, ROWS
+from dbmine.models.ordering import Ordering
+from dbmine.models.reading import FeatureTable, renumbered
+from dbmine.models.training import for_each_group
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def split(function: TrainTestSplit, work: Work) -> Pages:
+    fields, bounds = _in_order(work, (UNIT, MOMENT, STRATUM))
+    if not fields:
+        return []
+    is_test = np.zeros(bounds[-1], np.bool_)
+
+    def mark(group: int) -> bool:
+        own = {field: values[bounds[group] : bounds[group + 1]] for field, values in fields.items()}
+        if MOMENT in own:
+            is_test[own[PLACE]] = folds.latest_rows(own[MOMENT], function.test, function.time)
+        else:
+            rows, random = len(own[PLACE]), np.random.default_rng([function.seed, 2])
+            is_test[own[PLACE]] = folds.test_rows(rows, function.test, own.get(STRATUM), own.get(UNIT), random)
+        return True
+
+    kept = _in_groups(work, fields, list(for_each_group(work, mark, parallel=False)))
+    return _pages(work, {"kept": kept, "marked": is_test}, {})
+
+
+def resample(function: Resample, work: Work) -> Pages:
+    request = balance.Request(function.method, function.ratio, function.k, function.seed, function.standardize)
+    table = None if function.method in AT_RANDOM else FeatureTable(function, work, (PLACE, GROUP))
+    fields, bounds = _in_order(work, ("target",)) if table is None else (table.carried, table.bounds)
+    if not fields:
+        raise DbmineError("the source has no rows to learn from")
+    classes = Classes(function, work, np.bincount(fields["target"] + 1)[1:]) if table is None else table.classes
+    assert classes is not None
+    classes.check_several()
+    features = [feature for feature in function.roles(work.sources).features if feature.kind != "category"]
+
+    def draw(group: int) -> tuple[Int64s, Arrays]:
+        """The rows to drop, and the new ones."""
+        rows, data = slice(*bounds[group : group + 2]), None if table is None else table.dataset(group)
+        places = fields[PLACE][rows]
+        if data is not None and data.classes is not None and data.targets is not None:
+            codes, targets = data.classes, data.targets
+        elif len(places := places[known := fields["target"][rows] >= 0]):
+            codes, targets = renumbered(fields["target"][rows][known])
+        else:
+            raise DbmineError("no row has a target")
+        drawn = balance.draw(request, targets, [classes.texts[code] for code in codes], data, work.threads)
+        new: Arrays = {"base": places[drawn.bases], "partner": places[drawn.partners], "step": drawn.steps}
+        used = set() if data is None else {feature.name for feature in data.features}
+        for position, feature in enumerate(features):
+            if feature.may_be_key:
+                new[step_name(feature, position)] = drawn.steps * (feature.name in used)
+        return places[:0] if drawn.kept is None else places[~drawn.kept], new
+
+    drawn = for_each_group(work, draw, parallel=True)
+    bits = {"kept": _in_groups(work, fields, list(drawn)), "marked": np.zeros(len(fields[PLACE]), np.bool_)}
+    for dropped, _ in drawn.values():
+        bits["kept"][dropped] = False
+    names = work.output.keys() - bits.keys() if drawn else ()
+    new = {name: np.concatenate([own[name] for _, own in drawn.values()]) for name in names}
+    for name in new.keys() & {"base", "partner"}:
+        bits["marked"][new[name]] = True
+    ranks = np.cumsum(bits["marked"])
+    return _pages(work, bits, new | {name: ranks[new[name]] for name in new.keys() & {"base", "partner"}})
+
+
+def _in_order(work: Work, names: Sequence[str]) -> tuple[Arrays, Int64s]:
+    """The fields that there are, in the order of the rows' groups and hashes; and the groups' bounds."""
+    if not (hashes := work.take(ROWS, ROW_HASH)):
+        return {}, np.zeros(1, np.int64)
+    blocks = {name: work.take(ROWS, name) for name in (PLACE, GROUP, *names) if work.has(ROWS, name)}
+    ordering = Ordering([len(block) for block in hashes], work.threads)
+    np.concatenate(hashes, out=ordering.hashes)
+    ordering.settle(blocks.get(GROUP), work.group_count)
+    fields = {name: ordering.arranged(own) for name, own in blocks.items()}
+    sizes = np.bincount(fields[GROUP], minlength=work.group_count) if GROUP in fields else len(fields[PLACE])
+    return fields, np.cumsum(np.append(0, sizes))
+
+
+def _in_groups(work: Work, fields: Arrays, groups: list[int]) -> Bools:
+    """Which of the source's rows are in these groups."""
+    marks = np.ones(len(fields[PLACE]), np.bool_)
+    if len(groups) < work.group_count:
+        marks[fields[PLACE]] = np.isin(fields[GROUP], groups)
+    return marks
+
+
+def _pages(work: Work, bits: dict[str, Bools], new: Arrays) -> Pages:
+    """A row with the bits, and then one for each new row."""
+
+    def page(start: int | None) -> Page:
+        own: dict[str, Any] = {name: values[start:][:PAGE_ROWS] for name, values in new.items() if start is not None}
+        rows = len(own["base"]) if own else 1
+        for name, kind in work.output.items():
+            if name in bits and start is None:
+                own[name] = pa.array([np.packbits(bits[name]).tobytes()], pa.large_binary())
+            elif name not in own:
+                own[name] = pa.nulls(rows, pa.large_binary() if kind == "BLOB" else pa.int64())
+        return own | {GROUP: np.zeros(rows, np.int32)}
+
+    return [functools.partial(page, start) for start in (None, *range(0, len(new.get("base", ())), PAGE_ROWS))]

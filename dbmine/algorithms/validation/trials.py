@@ -1,0 +1,218 @@
+"""Fits and scores a trainer on folds of rows that were read once."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from dbmine.algorithms.sampling import MOMENT, UNIT, balance, folds
+from dbmine.algorithms.validation import GRID_LABELS, CrossValidate, LearningCurve, Validation
+from dbmine.algorithms.validation.part import Part
+from dbmine.algorithms.validation.settings import choices
+from dbmine.engine.plan import Pages
+from dbmine.engine.sqltext import literal
+from dbmine.engine.work import Work
+from dbmine.errors import DbmineError
+from dbmine.kernels import shares
+from dbmine.kernels.jit import Floats, Int64s
+from dbmine.models import metrics
+from dbmine.models.classes import Classes
+from dbmine.models.design import category_slots
+from dbmine.models.reading import FeatureTable
+from dbmine.models.reports import Columns, report_pages
+from dbmine.models.scoring import DEFAULT_THRESHOLD, Scores
+from dbmine.models.signature import FORMAT
+from dbmine.models.stored import unpack
+from dbmine.models.training import Packer, for_each_group
+
+Figures = dict[str, float]
+_SIZES = (0.1, 0.25, 0.5, 0.75, 1)
+_USUAL_METRICS = {"classification": "accuracy", "regression": "r2", "survival": "concordance"}
+_SCORED_NUMBERS, _LEAST_SCORED = 1 << 17, 2048
+
+
+class Trials:
+    """One group's rows and their folds."""
+
+    def __init__(
+        self, function: Validation, table: FeatureTable, group: int, classes: Sequence[Classes | None], work: Work
+    ) -> None:
+        """`classes` has the weighing of each setting."""
+        self._function, self._classes, self.threads = function, classes, work.threads
+        self._whole = whole = table.dataset(group)
+        carried = {field: own[slice(*table.bounds[group : group + 2])] for field, own in table.carried.items()}
+        self._labels, self._positive = [], None
+        if table.classes is not None and whole.classes is not None:
+            codes = whole.classes.tolist()
+            self._labels = [table.classes.texts[code] for code in codes]
+            if (positive := table.classes.positive) is not None:
+                self._positive = codes.index(positive) if positive in codes else len(codes)
+        self.strata = whole.outcomes["event"].astype(np.int32) if "event" in whole.outcomes else whole.targets
+        self._is_in_time = MOMENT in carried
+        if self._is_in_time:
+            self._folds = folds.in_time(carried[MOMENT], function.folds, function.time)
+            return
+        self._check_sizes()
+        random, units = np.random.default_rng(function.seed), carried.get(UNIT)
+        self._folds = folds.at_random(len(whole.values), function.folds, self.strata, units, random)
+
+    def rows(self, fold: int) -> tuple[Int64s, Int64s]:
+        """Those to learn from, and those held out."""
+        is_training = self._folds < fold if self._is_in_time else self._folds != fold
+        return np.flatnonzero(is_training), np.flatnonzero(self._folds == fold)
+
+    def part(self, rows: Int64s) -> Part:
+        """The rows, resampled among themselves if that is asked for."""
+        function, part = self._function, Part(self._whole, rows, self.threads)
+        if function.resample is None or part.data.targets is None:
+            return part
+        labels = [self._labels[position] for position in part.classes]
+        request = balance.Request(function.resample, function.resample_ratio, function.resample_k, function.seed)
+        with _naming("resample"):
+            drawn = balance.draw(request, part.data.targets, labels, part.data, self.threads)
+        kept = rows if drawn.kept is None else rows[drawn.kept]
+        # Trainers may take the first rows for a sample.
+        order = np.random.default_rng(function.seed).permutation(len(kept) + len(drawn.bases))
+        chosen = np.concatenate([kept, rows[drawn.bases]])[order]
+        values = self._whole.values.take(chosen, axis=0)
+        if drawn.steps.any():
+            places = np.flatnonzero(order >= len(kept))
+            new = order[places] - len(kept)
+            moves = self._whole.values.take(rows[drawn.partners[new]], axis=0) - values[places]
+            moves[np.isnan(moves) | category_slots(self._whole.features)] = 0
+            values[places] += moves * drawn.steps[new, None]
+        return Part(self._whole, chosen, self.threads, values)
+
+    def judge(self, setting: int, part: Part, *tried: Int64s) -> list[Figures]:
+        """Train on a part, and evaluate on each of some lists of rows."""
+        trainer, classes = self._function.settings[setting].trainer, self._classes[setting]
+        data = part.fresh(classes)
+        codes = [] if data.classes is None else data.classes.tolist()
+        fit = trainer.fit(data, self.threads)
+        payload = Packer(trainer, classes)(data.features, codes, fit).payload
+        model = unpack({"algorithm": trainer.name, "format": FORMAT, "classes": len(codes), **payload._asdict()})
+        del data, fit
+        scorer, positives = trainer.scorer([model]), [shares.NOT_BINARY if model.positive is None else model.positive]
+
+        def score(some: Int64s) -> Scores:
+            rows = part.encode(some)
+            if "code" not in (scores := scorer(rows)):
+                scores |= {"code": np.empty(len(some), np.int32), "value": np.empty(len(some))}
+                outputs = scores["code"], scores["value"]
+                shares.decide(scores["shares"], rows.cuts, rows.owners, np.array(positives), DEFAULT_THRESHOLD, *outputs)
+            return scores
+
+        step = max(_SCORED_NUMBERS // max(part.data.values.shape[1], 1), _LEAST_SCORED)
+        blocks = (self.threads.map(score, np.split(rows, range(step, len(rows), step))) for rows in tried)
+        return [self._figures(part, rows, scores) for rows, scores in zip(tried, blocks, strict=True)]
+
+    def _figures(self, part: Part, rows: Int64s, blocks: list[Scores]) -> Figures:
+        scores = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+        if not (usable := scores["code"] >= 0).all():
+            rows, scores = rows[usable], {name: own[usable] for name, own in scores.items()}
+        if not len(rows):
+            raise DbmineError("no held-out row has a prediction. Pass nulls := 'impute' in params")
+        truths = {role: own[rows] for role, own in self._whole.outcomes.items()}
+        if "event" in truths:
+            return metrics.survival(truths["time"], truths["event"], scores["value"])
+        if self._whole.targets is None:
+            return metrics.regression(truths["target"], scores["value"])
+        chances = scores["shares"]
+        if len(part.classes) < len(self._labels):
+            chances = np.zeros((len(rows), len(self._labels)))
+            chances[:, part.classes] = scores["shares"]
+        return metrics.classification(self._whole.targets[rows], part.classes[scores["code"]], chances, self._positive)
+
+    def _check_sizes(self) -> None:
+        count, targets = self._function.folds, self._whole.targets
+        if targets is not None and (sizes := np.bincount(targets)).min() < count:
+            raise DbmineError(
+                f"folds is {count}, but the number of rows of class {literal(self._labels[sizes.argmin()])} is "
+                f"{sizes.min()}. Lower folds, or merge or drop that class"
+            )
+        if (rows := len(self._whole.values)) < count:
+            raise DbmineError(f"folds is {count}, but the number of rows is {rows}. Lower folds")
+
+
+def cross_validate(function: CrossValidate, work: Work) -> Pages:
+    settings = function.settings
+
+    def report(trials: Trials) -> Columns:
+        def try_fold(fold: int) -> list[Figures]:
+            training, held_out = trials.rows(fold)
+            with _naming(f"in fold {fold + 1}"):
+                part = trials.part(training)
+
+            def try_setting(setting: int) -> Figures:
+                with _naming(f"in fold {fold + 1}" + f", with {settings[setting].text}" * bool(function.grid)):
+                    return trials.judge(setting, part, held_out)[0]
+
+            return trials.threads.map(try_setting, range(len(settings)))
+
+        found = trials.threads.map(try_fold, range(function.folds))
+        names = list(found[0][0])
+        values = np.array([[figures[name] for figures in fold for name in names] for fold in found])
+        return [setting.text for setting in settings for _ in names], names * len(settings), *_over_folds(values)
+
+    return _each_group(function, work, report)
+
+
+def learning_curve(function: LearningCurve, work: Work) -> Pages:
+    metric = (function.metric or _USUAL_METRICS[function.settings[0].trainer.task]).lower()
+
+    def report(trials: Trials) -> Columns:
+        counts = _counts(function.sizes or _SIZES, min(len(trials.rows(fold)[0]) for fold in range(function.folds)))
+
+        def try_fold(fold: int) -> list[list[float]]:
+            training, held_out = trials.rows(fold)
+            strata = None if trials.strata is None else trials.strata[training]
+            order = folds.interleaved(len(training), strata, np.random.default_rng([function.seed, fold]))
+
+            def try_count(count: int) -> list[float]:
+                rows = training[np.sort(order[:count])]
+                with _naming(f"in fold {fold + 1}, with {count} rows"):
+                    both = trials.judge(0, trials.part(rows), rows, held_out)
+                if metric not in both[0]:
+                    raise DbmineError(f"metric: this trainer has no {literal(metric)}. {choices(metric, both[0])}")
+                return [figures[metric] for figures in both]
+
+            return trials.threads.map(try_count, counts)
+
+        values = np.array(trials.threads.map(try_fold, range(function.folds)))
+        return np.array(counts), _over_folds(values[..., 0])[0], *_over_folds(values[..., 1])[:2]
+
+    return _each_group(function, work, report)
+
+
+def _counts(sizes: Sequence[float], most: int) -> list[int]:
+    if max(sizes) > most:
+        raise DbmineError(f"sizes holds {max(sizes):.0f}, but a fold has only {most} rows to learn from. Lower it")
+    return sorted({int(size) if max(sizes) > 1 else max(math.floor(size * most + 0.5), 1) for size in sizes})
+
+
+def _each_group(function: Validation, work: Work, report: Callable[[Trials], Columns]) -> Pages:
+    table = FeatureTable(function.settings[0].reader, work, (UNIT, MOMENT))
+    classes: list[Classes | None] = [None] * len(function.settings)
+    if table.classes is not None:
+        codes = table.classes.given(work, GRID_LABELS, function.grid_labels) if function.grid_labels else {}
+        weightings = [getattr(setting.trainer, "class_weight", None) for setting in function.settings]
+        classes = [table.classes.with_weights(weighting, codes) for weighting in weightings]
+    reports = for_each_group(work, lambda group: report(Trials(function, table, group, classes, work)), parallel=True)
+    return report_pages(work, reports)
+
+
+def _over_folds(values: Floats) -> tuple[Floats, Floats, Int64s]:
+    """The mean, standard deviation and number of each column's values that are not NaN."""
+    counts = np.count_nonzero(~np.isnan(values), axis=0)
+    with np.errstate(invalid="ignore"):
+        means = np.nansum(values, axis=0) / counts
+        return means, np.sqrt(np.nansum((values - means) ** 2, axis=0) / counts), counts
+
+
+@contextlib.contextmanager
+def _naming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except DbmineError as error:
+        raise DbmineError(f"{place}: {error}") from None

@@ -1,0 +1,26 @@
+"""Deals units of rows, such as all those of one customer, into parts."""
+
+import numpy as np
+
+from dbmine.kernels.jit import Floats, Int32s, Int64s, kernel
+
+
+@kernel
+def deal(order: Int64s, starts: Int64s, strata: Int64s, sizes: Floats, shares: Floats, loads: Floats, parts: Int32s) -> None:
+    """Give each unit in turn to the part that has least of its share of the unit's strata, or of equals, of all.
+
+    Unit u holds the share sizes[e] of the stratum strata[e], for e from starts[u] to starts[u + 1]. `loads` is zeros
+    by stratum and part, with a last row for all strata.
+    """
+    for unit in order:
+        best, least = 0, np.inf
+        for part in range(len(shares)):
+            load = 1e-9 * sizes[starts[unit]] ** 2 * loads[-1, part]
+            for entry in range(starts[unit], starts[unit + 1]):
+                load += sizes[entry] * (loads[strata[entry], part] + sizes[entry] / 2)
+            if load / shares[part] < least:
+                best, least = part, load / shares[part]
+        parts[unit] = best
+        for entry in range(starts[unit], starts[unit + 1]):
+            loads[strata[entry], best] += sizes[entry]
+            loads[-1, best] += sizes[entry]

@@ -1,0 +1,1 @@
+coalesce($near + $step * (nullif($far::DOUBLE, 'NaN') - $near), $near)::$type
