@@ -44,7 +44,9 @@ def balance(method, con):
 
 def spread(con):
     """The rows of each class, and the mean and spread of one column there."""
-    return np.array(con.execute("SELECT count(*), avg(x0), stddev(x0) FROM result GROUP BY label ORDER BY label").fetchall())
+    return np.array(
+        con.execute("SELECT count(*), avg(x0), stddev(x0) FROM result GROUP BY label ORDER BY label").fetchall()
+    )
 
 
 def alike(ours, theirs):

@@ -145,7 +145,9 @@ class Parameter:
 
 def _convert(value: Any, kind: Any) -> Any:
     if kind == Options:
-        return {str(key).lower(): _plain(field) for key, field in value.items()} if isinstance(value, dict) else _REFUSED
+        return (
+            {str(key).lower(): _plain(field) for key, field in value.items()} if isinstance(value, dict) else _REFUSED
+        )
     if typing.get_origin(kind) is Literal:
         return value.lower() if isinstance(value, str) and value.lower() in typing.get_args(kind) else _REFUSED
     if typing.get_origin(kind) is list:

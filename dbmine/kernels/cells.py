@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbmine.kernels.jit import Floats, Int32s, Int64s, Singles, helper, index, kernel, mix, prefetch
+from dbmine.kernels.jit import Floats, Int32s, Int64s, Singles, helper, index, kernel, prefetch
 from dbmine.kernels.lanes import SINGLES, at, if_less, load, minimum, times
 
 POINT, LEAF, BRANCH, TOP = range(4)
@@ -21,6 +21,7 @@ class Cells(NamedTuple):
 
     points: Floats
     masses: Floats
+    """Or empty, if all are 1."""
     firsts: Int64s
     """For each owner, and past the last: its first point, leaf, branch, and vector of branches."""
     frames: Floats
@@ -34,17 +35,12 @@ class Cells(NamedTuple):
 
 
 @kernel
-def number_distinct(bits: Int64s, slots: Int32s, codes: Int32s, firsts: Int32s) -> int:
+def number_distinct(bits: Int64s, hashes: Int64s, slots: Int32s, codes: Int32s, firsts: Int32s) -> int:
     """Give equal rows one code, note the first row of each, and return their number. `slots` is a table of zeros."""
     count, mask = 0, len(slots) - 1
     for row in range(len(bits)):
-        state = 0
-        for column in range(bits.shape[1]):
-            state += mix(bits[row, column] + column) * (2 * column + 1)
-        codes[row] = mix(state) & mask
-    for row in range(len(bits)):
-        prefetch(slots, codes[min(row + _AHEAD, len(bits) - 1)])
-        slot = np.int64(codes[row])
+        prefetch(slots, hashes[min(row + _AHEAD, len(bits) - 1)] & mask)
+        slot = hashes[row] & mask
         while slots[slot] and _differ(bits, row, firsts[slots[slot] - 1]):
             slot = slot + 1 & mask
         if not slots[slot]:
@@ -63,16 +59,10 @@ def _differ(bits: Int64s, row: int, other: int) -> bool:
 
 
 @kernel
-def split(points: Floats, keys: Int64s, largest: int, least: int, moments: Floats) -> None:
-    """Order the rows in the low halves of `keys` into cells, from those of `largest` rows down to those of `least`."""
-    for start in range(0, len(keys), 2 * least):
-        half = largest
-        while half >= least:
-            if start & (2 * half - 1) == 0 and start + half < len(keys):
-                cell = keys[start : start + 2 * half]
-                _write_keys(points, cell, moments)
-                _select(cell, half)
-            half >>= 1
+def write_keys(points: Floats, keys: Int64s, size: int, moments: Floats) -> None:
+    """For each cell of `size` rows, which are the low halves of `keys`, make keys whose median splits it."""
+    for start in range(0, len(keys) - size // 2, size):
+        _write_keys(points, keys[start : start + size], moments)
 
 
 @helper
@@ -97,22 +87,6 @@ def _write_keys(points: Floats, keys: Int64s, moments: Floats) -> None:
         row = keys[place] & 0xFFFFFFFF
         value = (at(points, row * width + widest) - centre) * unit
         keys[place] = np.int64(max(min(value, 2.0**30), -(2.0**30))) << 32 | row
-
-
-@helper
-def _select(keys: Int64s, count: int) -> None:
-    """Move the least `count` keys to the front: quickselect, with a partition that does not branch."""
-    low, high, draw = 0, len(keys), 1
-    while low < count < high:
-        draw = mix(draw + high) & 0x7FFFFFFFFFFFFFFF
-        a, b = keys[low + ((draw >> 32) * (high - low) >> 31)], keys[low + ((draw & 0x7FFFFFFF) * (high - low) >> 31)]
-        pivot, edge = max(min(a, b), min(max(a, b), keys[(low + high) >> 1])), low
-        for place in range(low, high):
-            key = keys[index(place)]
-            keys[index(place)] = keys[index(edge)]
-            keys[index(edge)] = key
-            edge += key < pivot
-        low, high = (edge, high) if edge <= count else (low, edge)
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 A batch of queries goes through the cells together. Each leaf is met by those that its box cannot rule out, four at a
 time: in few dimensions that is a tree search, and in many a blocked scan of all points. Float32 only screens, with a
-bound on its error. Every point that passes is measured in float64.
+bound on its error, for a number of nearest points. Those that pass are measured in float64, and weighed.
 """
 
 import math
@@ -23,10 +23,29 @@ from dbmine.kernels.jit import (
     kernel,
     lowest_bit,
     operation,
+    prefetch,
     summing_helper,
+    weight_of,
     wide,
 )
-from dbmine.kernels.lanes import SINGLES, Lanes, add, at, fill, fma, greater, if_less, load, minimum, store, subtract
+from dbmine.kernels.lanes import (
+    REGISTER,
+    SINGLES,
+    Lanes,
+    add,
+    at,
+    fill,
+    fma,
+    greater,
+    if_less,
+    lesser,
+    load,
+    load_narrow,
+    minimum,
+    store,
+    subtract,
+    total,
+)
 
 SQUARED, MANHATTAN, CHEBYSHEV = range(3)
 CROWDED = -1
@@ -35,9 +54,9 @@ TIE = 1 + 1e-12
 """Distances within this factor are equal. Scaling the columns rounds those that were equal in the data."""
 NEARLY = 1 - 1e-9
 """Masses that reach this share of k reach k."""
-SLACK, RADIUS, MASS = range(3)
-INSIDE, HOME, SEED = range(3)
-_OPEN, _FARTHEST = 1e37, 1e300
+LENGTH, HOME, SEED = range(3)
+_OPEN, _FARTHEST, _FARTHEST_SCALED = 1e37, 1e300, 1e9
+_FEW = 12
 _SEEDING, _AT_HOME, _ABROAD = range(3)
 
 
@@ -57,8 +76,13 @@ class Batch(NamedTuple):
     scaled: Singles
     limits: Singles
     """A point that screens above its query's limit is no neighbour."""
-    reals: Floats
+    slacks: Singles
     wholes: Int32s
+    least: Singles
+    """For each query, minus infinity and then its least screened distances, ascending."""
+    passed: Int32s
+    values: Singles
+    """The first LENGTH of these two are the points that have passed, and their screened distances."""
     waiting: Int32s
     """For each branch, the number of queries that are to visit it, and then those."""
     queues: Int32s
@@ -66,6 +90,7 @@ class Batch(NamedTuple):
     gaps: Singles
     """How far each of those is from the leaf's box."""
     screened: Singles
+    starts: Int32s
 
 
 @operation
@@ -83,6 +108,7 @@ def search(
     cells: Cells,
     metric: int,
     k: float,
+    wanted: int,
     queries: Floats,
     cuts: Int64s,
     owners: Int64s,
@@ -90,15 +116,14 @@ def search(
     found: Found,
     stop: Int64s,
 ) -> None:
-    """The queries between two cuts search one owner's points."""
+    """The queries between two cuts search one owner's points. One is crowded unless `wanted` points reach k."""
     for run in range(len(owners)):
         owner = owners[run]
-        firsts, frame = cells.firsts[owner], cells.frames[owner]
-        branches = cells.firsts[owner + 1, BRANCH] - firsts[BRANCH]
+        firsts, branches = cells.firsts[owner], cells.firsts[owner + 1, BRANCH] - cells.firsts[owner, BRANCH]
         tops = cells.branches[firsts[TOP] : cells.firsts[owner + 1, TOP]]
         for first in range(cuts[run], cuts[run + 1], len(batch.limits)):
             size = min(len(batch.limits), cuts[run + 1] - first)
-            _begin(queries[first : first + size], frame, metric, batch, found.counts[first:])
+            _begin(queries[first : first + size], cells.frames[owner], metric, batch)
             for stage in range(_AT_HOME + 1 + (branches > 1)):
                 if stage != _AT_HOME:
                     _choose_branches(tops, branches, metric, stage, size, batch)
@@ -106,28 +131,45 @@ def search(
                     if stop[0]:
                         return
                     leaves = _choose_leaves(cells.leaves[firsts[BRANCH] + branch], metric, stage, branch, batch)
+                    _fetch_leaves(cells.tiles, firsts[LEAF] + branch * SINGLES, leaves)
                     while leaves:
                         lane, leaves = lowest_bit(leaves), leaves & leaves - 1
                         leaf = branch * SINGLES + lane
                         tile, start = cells.tiles[firsts[LEAF] + leaf], firsts[POINT] + leaf * SINGLES
-                        _visit(cells, metric, k, frame[-1], tile, start, lane, queries, first, batch, found)
-            for query in range(size):
-                _share(cells.masses, k, batch.wholes[query, INSIDE], first + query, found)
+                        _visit(tile, start, lane, metric, wanted, batch)
+            for query in range(size + 1):
+                if query < size:
+                    _shortlist(cells, query, first + query, batch, found)
+                # The points of the one before have had time to arrive.
+                if query and found.counts[first + query - 1] != CROWDED:
+                    _rank(cells.points, queries, metric, first + query - 1, found)
+                    most = wanted if batch.limits[query - 1] < _OPEN / 2 else found.points.shape[1]
+                    _share(cells.masses, k, most, first + query - 1, found)
 
 
 @helper
-def _begin(queries: Floats, frame: Floats, metric: int, batch: Batch, counts: Int32s) -> None:
-    """Rounding moves a query and a point near it by at most 2^-23 of the query's length, which is its slack."""
+def _begin(queries: Floats, frame: Floats, metric: int, batch: Batch) -> None:
+    """Rounding moves a query and a point near it by at most 2^-23 of the query's length. Its slack is four times that."""
     for query in range(len(queries)):
         length = 0.0
         for column in range(queries.shape[1]):
-            # A far query moves towards the points, which screens out none of them.
-            value = max(min((queries[query, column] - frame[column]) * frame[-1], 1e9), -1e9)
+            value = max(min((queries[query, column] - frame[column]) * frame[-1], _FARTHEST_SCALED), -_FARTHEST_SCALED)
             batch.scaled[query, column] = value
             length += value * value if metric == SQUARED else abs(value)
-        batch.reals[query, SLACK] = (math.sqrt(length) if metric == SQUARED else length) * 2.0**-22 + 1e-15
-        batch.reals[query, RADIUS], batch.reals[query, MASS], batch.limits[query] = np.inf, 0.0, _OPEN
-        batch.wholes[query, INSIDE] = counts[query] = 0
+        # A query that had to be moved closer has a slack that lets every point pass.
+        batch.slacks[query] = (math.sqrt(length) if metric == SQUARED else length) * 2.0**-21 + 1e-15
+        batch.limits[query], batch.wholes[query, LENGTH], batch.least[query, 0] = _OPEN, 0, -np.inf
+        for place in range(1, batch.least.shape[1]):
+            batch.least[query, place] = _OPEN
+
+
+@helper
+def _fetch_leaves(tiles: Singles, first: int, leaves: int) -> None:
+    size = tiles.shape[1] * SINGLES
+    while leaves and size <= 16 * SINGLES:
+        start, leaves = (first + lowest_bit(leaves)) * size, leaves & leaves - 1
+        for offset in range(0, min(size, 4 * SINGLES), 16):
+            prefetch(tiles, start + offset)
 
 
 @helper
@@ -199,10 +241,13 @@ def _choose_leaves(boxes: Singles, metric: int, stage: int, branch: int, batch: 
 
 
 @helper
-def _screen(tile: Singles, metric: int, scaled: Singles, queue: Int32s) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """The distances from a leaf's points to the first four queries."""
+def _screen(
+    tile: Singles, metric: int, scaled: Singles, queue: Int32s, place: int
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """The distances from a leaf's points to four queries."""
     width = len(tile)
-    p, q, r, s = queue[0] * width, queue[1] * width, queue[2] * width, queue[3] * width
+    p, q = at(queue, place) * width, at(queue, place + 1) * width
+    r, s = at(queue, place + 2) * width, at(queue, place + 3) * width
     a = b = c = d = fill(tile, 0)
     for column in range(width):
         x = load(tile, column * SINGLES)
@@ -214,62 +259,123 @@ def _screen(tile: Singles, metric: int, scaled: Singles, queue: Int32s) -> tuple
 
 
 @helper
-def _visit(
-    cells: Cells,
-    metric: int,
-    k: float,
-    unit: float,
-    tile: Singles,
-    start: int,
-    lane: int,
-    queries: Floats,
-    first: int,
-    batch: Batch,
-    found: Found,
-) -> None:
+def _visit(tile: Singles, start: int, lane: int, metric: int, wanted: int, batch: Batch) -> None:
     """Offer a leaf's points, from `start` on, to the queries in its queue, which is emptied."""
     queue, limits, count = batch.queues[lane], batch.limits, 0
     for place in range(1, queue[0] + 1):
-        query = queue[index(count)] = queue[place]
-        count += batch.gaps[index(lane), place] <= limits[index(query)]
+        query = queue[index(count)] = queue[index(place)]
+        count += batch.gaps[index(lane), index(place)] <= limits[index(query)]
     for spare in range(3):
         queue[count + spare] = queue[0]
     for place in range(0, count, 4):
-        four = queue[place:]
         # With a constant metric, the usual loop has no test in it.
         if metric == SQUARED:
-            a, b, c, d = _screen(tile, SQUARED, batch.scaled, four)
+            a, b, c, d = _screen(tile, SQUARED, batch.scaled, queue, place)
         else:
-            a, b, c, d = _screen(tile, metric, batch.scaled, four)
-        passed = _passes(a, limits, four[0]) | _passes(b, limits, four[1]) << 1
-        passed = (passed | _passes(c, limits, four[2]) << 2 | _passes(d, limits, four[3]) << 3) & (
-            (1 << min(count - place, 4)) - 1
-        )
-        if passed:
+            a, b, c, d = _screen(tile, metric, batch.scaled, queue, place)
+        takers = _passes(a, limits, at(queue, place)) | _passes(b, limits, at(queue, place + 1)) << 1
+        takers |= _passes(c, limits, at(queue, place + 2)) << 2 | _passes(d, limits, at(queue, place + 3)) << 3
+        takers &= (1 << min(count - place, 4)) - 1
+        if takers:
             store(batch.screened, 0, a)
             store(batch.screened, SINGLES, b)
             store(batch.screened, 2 * SINGLES, c)
             store(batch.screened, 3 * SINGLES, d)
-        while passed:
-            which, passed = lowest_bit(passed), passed & passed - 1
-            query, distances = wide(four[which]), load(batch.screened, which * SINGLES)
-            # The nearest go first, and soon bring the limit below the rest.
-            while _passes(distances, limits, query):
-                least = minimum(distances)
-                equal = _at_most(distances, fill(distances, least))
-                distances = if_less(fill(distances, least), distances, distances, np.inf)
-                while equal:
-                    point, equal = start + lowest_bit(equal), equal & equal - 1
-                    distance = _measure(cells.points, point, queries, first + query, metric)
-                    if distance <= batch.reals[index(query), RADIUS]:
-                        radius = _insert(cells.masses, k, point, distance, query, first + query, batch, found)
-                        limits[index(query)] = _limit(radius, metric, unit, len(tile), batch.reals[query, SLACK])
+        while takers:
+            which, takers = lowest_bit(takers), takers & takers - 1
+            _take(which * SINGLES, start, wide(at(queue, place + which)), metric, wanted, batch)
     queue[0] = 0
 
 
 @helper
 def _passes(distances: Lanes, limits: Singles, query: int) -> int:
     return wide(_at_most(distances, fill(distances, at(limits, query))) != 0)
+
+
+@helper
+def _take(offset: int, start: int, query: int, metric: int, wanted: int, batch: Batch) -> None:
+    """Note the points that pass, among those whose screened distances stand from `offset` on, and lower the limit."""
+    row, distances = index(query), load(batch.screened, offset)
+    length, limit, least = wide(batch.wholes[row, LENGTH]), batch.limits[row], batch.least[row]
+    if length == 0 and wanted <= _FEW:
+        rest = distances
+        for _ in range(wanted - 1):
+            rest = if_less(fill(rest, minimum(rest)), rest, rest, np.inf)
+        limit = _limit(minimum(rest), metric, batch.scaled.shape[1], batch.slacks[row])
+    if length + SINGLES > batch.passed.shape[1]:
+        length = _weed(query, batch)
+        if length + SINGLES > batch.passed.shape[1]:
+            batch.limits[row] = -1.0
+            return
+    lanes = _at_most(distances, fill(distances, limit))
+    while lanes:
+        lane, lanes = lowest_bit(lanes), lanes & lanes - 1
+        value = at(batch.screened, offset + lane)
+        batch.passed[row, index(length)], batch.values[row, index(length)] = start + lane, value
+        length += 1
+        # The greater distances move up one place, with no branch on where the new one goes.
+        for place in range(len(least) - REGISTER, 0, -REGISTER):
+            store(least, place, lesser(load_narrow(least, place), greater(load_narrow(least, place - 1), value)))
+    batch.wholes[row, LENGTH] = length
+    batch.limits[row] = _limit(at(least, wanted), metric, batch.scaled.shape[1], batch.slacks[row])
+
+
+@helper
+def _limit(screened: float, metric: int, width: int, slack: float) -> np.float32:
+    """The most that a point can screen at, if it is truly no further than one that screens at this."""
+    reach = ((math.sqrt(screened) if metric == SQUARED else screened) + slack) * (1 + (width + 8) * 2.0**-22)
+    return np.float32(min(reach * reach if metric == SQUARED else reach, _OPEN))
+
+
+@helper
+def _weed(query: int, batch: Batch) -> int:
+    passed, values, length = batch.passed[index(query)], batch.values[index(query)], 0
+    for place in range(batch.wholes[index(query), LENGTH]):
+        passed[index(length)], value = passed[place], values[place]
+        values[index(length)] = value
+        length += value <= batch.limits[index(query)]
+    batch.wholes[index(query), LENGTH] = length
+    return length
+
+
+@helper
+def _shortlist(cells: Cells, query: int, row: int, batch: Batch, found: Found) -> None:
+    """List the points that are within the last limit, by their rank among the least screened distances."""
+    count, least, width = _weed(query, batch), batch.least[query], cells.points.shape[1]
+    if batch.limits[query] < 0 or count > found.points.shape[1]:
+        found.counts[row] = CROWDED
+        return
+    found.counts[row], starts, ranks = count, batch.starts, batch.values[query]
+    for rank in range(len(least) + 1):
+        starts[rank] = 0
+    for place in range(count):
+        point, below = batch.passed[query, place], fill(load_narrow(least, 1), 0)
+        prefetch(cells.points, point * width)
+        prefetch(cells.points, point * width + min(width - 1, 8))
+        prefetch(cells.masses, point * (len(cells.masses) > 0))
+        for first in range(1, len(least), REGISTER):
+            below = add(below, if_less(load_narrow(least, first), ranks[place], 1, 0))
+        ranks[place] = total(below)
+        starts[index(wide(ranks[place]) + 1)] += 1
+    for rank in range(len(least)):
+        starts[rank + 1] += starts[rank]
+    for place in range(count):
+        bucket = index(wide(ranks[place]))
+        found.points[row, index(wide(starts[bucket]))] = batch.passed[query, place]
+        starts[bucket] += 1
+
+
+@helper
+def _rank(points: Floats, queries: Floats, metric: int, row: int, found: Found) -> None:
+    """Measure the listed points, and finish their order."""
+    listed, distances = found.points[row], found.distances[row]
+    for last in range(found.counts[row]):
+        point, place = listed[last], last
+        distance = _measure(points, wide(point), queries, row, metric)
+        while place and distances[index(place - 1)] > distance:
+            listed[index(place)], distances[index(place)] = listed[index(place - 1)], distances[index(place - 1)]
+            place -= 1
+        listed[index(place)], distances[index(place)] = point, distance
 
 
 @summing_helper
@@ -287,50 +393,23 @@ def _measure(points: Floats, point: int, queries: Floats, query: int, metric: in
 
 
 @helper
-def _limit(radius: float, metric: int, unit: float, width: int, slack: float) -> float:
-    """The most that a point within the radius can screen at."""
-    if radius < 0:
-        return -1.0
-    reach = ((math.sqrt(radius) if metric == SQUARED else radius) * unit + slack) * (1 + (width + 8) * 2.0**-23)
-    return min(reach * reach if metric == SQUARED else reach, _OPEN) if radius < _FARTHEST else _OPEN
-
-
-@helper
-def _insert(
-    masses: Floats, k: float, point: int, distance: float, query: int, row: int, batch: Batch, found: Found
-) -> float:
-    """Returns the new radius. The first INSIDE points of a list are the fewest that reach k, and weigh MASS."""
-    points, distances, reals = found.points[index(row)], found.distances[index(row)], batch.reals[index(query)]
-    count = place = wide(found.counts[index(row)])
-    if count == len(points):
-        found.counts[row], reals[RADIUS] = CROWDED, -1.0
-        return -1.0
-    while place and distances[index(place - 1)] > distance:
-        points[index(place)], distances[index(place)] = points[index(place - 1)], distances[index(place - 1)]
-        place -= 1
-    points[index(place)], distances[index(place)] = point, distance
-    count, inside, mass, enough = count + 1, wide(batch.wholes[index(query), INSIDE]), reals[MASS], k * NEARLY
-    if mass < enough or place < inside:
-        # A huge mass would leave nothing of the others in the sum.
-        mass, inside = mass + min(at(masses, point), k), inside + 1
-    if mass >= enough:
-        while mass - min(masses[index(points[index(inside - 1)])], k) >= enough:
-            inside -= 1
-            mass -= min(masses[index(points[index(inside)])], k)
-        reals[RADIUS] = distances[index(inside - 1)] * TIE
-        while distances[index(count - 1)] > reals[RADIUS]:
-            count -= 1
-    found.counts[index(row)], batch.wholes[index(query), INSIDE], reals[MASS] = count, inside, mass
-    return float(reals[RADIUS])
-
-
-@helper
-def _share(masses: Floats, k: float, inside: int, row: int, found: Found) -> None:
-    count, nearer, tied = found.counts[row], 0.0, 0.0
+def _share(masses: Floats, k: float, most: int, row: int, found: Found) -> None:
+    """Cut the list after the points that tie with the one that reaches k. Only the first `most` are sure to be all."""
     points, distances, parts = found.points[row], found.distances[row], found.parts[row]
-    for place in range(count):
-        is_nearer = distances[place] * TIE < distances[inside - 1]
-        nearer, tied = nearer + masses[points[place]] * is_nearer, tied + masses[points[place]] * (not is_nearer)
-        parts[place] = is_nearer
-    for place in range(count):
-        parts[place] = max(parts[place], min((k - nearer) / tied, 1.0))
+    inside, mass = 0, 0.0
+    while inside < found.counts[row] and mass < k * NEARLY:
+        mass, inside = mass + weight_of(masses, wide(points[index(inside)])), inside + 1
+    if inside > most or (mass < k * NEARLY and most < len(points)):
+        found.counts[row] = CROWDED
+        return
+    radius, first, last, nearer, tied = distances[inside - 1], 0, inside, 0.0, 0.0
+    while distances[index(first)] * TIE < radius:
+        nearer, parts[index(first)] = nearer + weight_of(masses, wide(points[index(first)])), 1.0
+        first += 1
+    while last < found.counts[row] and distances[index(last)] <= radius * TIE:
+        last += 1
+    for place in range(first, last):
+        tied += weight_of(masses, wide(points[index(place)]))
+    for place in range(first, last):
+        parts[index(place)] = min((k - nearer) / tied, 1.0)
+    found.counts[row] = last

@@ -1,12 +1,24 @@
-"""Deals units of rows, such as all those of one customer, into parts."""
+"""Deals rows into parts: one by one, or in units, such as all those of one customer."""
 
 import numpy as np
 
-from dbmine.kernels.jit import Floats, Int32s, Int64s, kernel
+from dbmine.kernels.jit import Bools, Floats, Int32s, Int64s, kernel, uniform
 
 
 @kernel
-def deal(order: Int64s, starts: Int64s, strata: Int64s, sizes: Floats, shares: Floats, loads: Floats, parts: Int32s) -> None:
+def choose(strata: Int32s, left: Int64s, wanted: Int64s, stream: Int64s, chosen: Bools) -> None:
+    """Mark at random `wanted` of each stratum's `left` rows, in one pass (selection sampling). Both are used up."""
+    for row in range(len(strata)):
+        stratum = strata[row]
+        chosen[row] = uniform(stream) * left[stratum] < wanted[stratum]
+        left[stratum] -= 1
+        wanted[stratum] -= chosen[row]
+
+
+@kernel
+def deal(
+    order: Int64s, starts: Int64s, strata: Int64s, sizes: Floats, shares: Floats, loads: Floats, parts: Int32s
+) -> None:
     """Give each unit in turn to the part that has least of its share of the unit's strata, or of equals, of all.
 
     Unit u holds the share sizes[e] of the stratum strata[e], for e from starts[u] to starts[u + 1]. `loads` is zeros

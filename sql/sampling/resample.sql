@@ -1,3 +1,3 @@
 , __dbmine_answer AS MATERIALIZED (FROM $result)
-SELECT $listed, $synthetic AS synthetic FROM __dbmine_kept WHERE $is_kept
+SELECT $listed, $synthetic AS synthetic FROM $kept
 $new

@@ -1,4 +1,2 @@
 , __dbmine_answer AS MATERIALIZED (FROM $result)
-SELECT $listed, get_bit((SELECT any_value(marked)::BIT FROM __dbmine_answer), __dbmine_place::INTEGER) = 1 AS is_test
-FROM __dbmine_kept
-WHERE $is_kept
+SELECT $listed, __dbmine_is_marked AS is_test FROM $kept

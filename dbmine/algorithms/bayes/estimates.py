@@ -39,7 +39,11 @@ class Levels(NamedTuple):
 class Estimates:
     def __init__(self, function: NaiveBayes, counts: Tallies, factors: Floats) -> None:
         """`factors` weigh the classes in `counts.totals`."""
-        self._features, self._bounds, self._is_binned = counts.features, counts.bounds.tolist(), function.bins is not None
+        self._features, self._bounds, self._is_binned = (
+            counts.features,
+            counts.bounds.tolist(),
+            function.bins is not None,
+        )
         masses = counts.totals.mass * factors
         self._log_priors = np.log(masses / np.bincount(counts.totals.group, masses)[counts.totals.group])
         self._slots = np.cumsum([0, *(feature.slots for feature in counts.features)])

@@ -24,8 +24,12 @@ _FLATS = (
 
 
 class Neighbours(RowTrainer, Imputes):
-    k: Annotated[int, Param("The number of neighbours. Rows that tie for the last places share them.", ge=1, le=MAX_K)] = 5
-    weights: Annotated[Weights, Param("Whether neighbours count alike, or by the inverse of their distance.")] = "uniform"
+    k: Annotated[
+        int, Param("The number of neighbours. Rows that tie for the last places share them.", ge=1, le=MAX_K)
+    ] = 5
+    weights: Annotated[Weights, Param("Whether neighbours count alike, or by the inverse of their distance.")] = (
+        "uniform"
+    )
     metric: Annotated[Metric, Param("How distance is measured.")] = "euclidean"
     standardize: Standardize = True
 

@@ -13,7 +13,7 @@ from dbmine.errors import DbmineError
 from dbmine.kernels import neighbours, votes
 from dbmine.kernels.jit import Floats
 from dbmine.kernels.table import HIGH, LOW
-from dbmine.kernels.votes import Ballots
+from dbmine.kernels.votes import NO_STARTS, Ballots
 from dbmine.models.dataset import Dataset
 from dbmine.models.design import Designer, by_column, make_design
 from dbmine.models.scoring import Rows, Scorer, Scores
@@ -33,7 +33,9 @@ def fit(function: Neighbours, data: Dataset, threads: Threads) -> Fit:
     if (rows := len(points) if weights is None else weights.sum()) < function.k * neighbours.NEARLY:
         raise DbmineError(f"k is {function.k}, but the number of rows to learn from is {rows:g}. Lower k")
     if function.metric == "cosine":
-        arrays["offsets"] = by_column(data.features, design.columns, design.means * (not function.standardize), 0, width)
+        arrays["offsets"] = by_column(
+            data.features, design.columns, design.means * (not function.standardize), 0, width
+        )
         points = _directions(points + arrays["offsets"])
     else:
         # A constant says nothing of which rows are near, and a query far from it would drown what does.
@@ -42,12 +44,14 @@ def fit(function: Neighbours, data: Dataset, threads: Threads) -> Fit:
     if merged.points.nbytes > MAX_BYTES:
         raise too_large("This model holds its training rows: sample them, or use fewer features")
     if data.targets is not None:
-        starts, labels, masses = merged.ballots(data.targets, weights)
-        arrays |= {"lengths": np.diff(starts).astype(np.int32), "labels": labels, "masses": masses}
-    else:
-        masses = merged.masses(weights)
+        starts, arrays["labels"], masses = merged.ballots(data.targets, weights)
+        arrays |= {"lengths": np.diff(starts).astype(np.int32)} if len(starts) else {}
+    elif len(masses := merged.masses(weights)):
         parts = (1 if weights is None else weights) / masses[merged.codes]
-        arrays |= {"masses": masses, "outcomes": merged.masses(parts * data.outcomes["target"])}
+        arrays["outcomes"] = merged.masses(parts * data.outcomes["target"])
+    else:
+        arrays["outcomes"] = data.outcomes["target"][merged.rows]
+    arrays |= {"masses": masses} if len(masses) else {}
     settings = {name: getattr(function, name) for name in ("k", "weights", "metric", "nulls")}
     return Fit(arrays | {"points": merged.points}, settings | {"width": width}, {"distinct_rows": len(merged.points)})
 
@@ -76,22 +80,23 @@ class NeighbourScorer(Scorer):
         if not all(sizes := [len(own) for own in points]):
             raise damaged("it has no rows")
         masses, self._ballots = self._read_ballots(models, sizes)
-        whole = _within(np.concatenate(points), "points", -_LARGEST)
+        whole = _within(points[0] if len(points) == 1 else np.concatenate(points), "points", -_LARGEST)
         self._search = Search(whole, masses, sizes, _SEARCHED.get(metric, neighbours.SQUARED))
 
     def _read_ballots(self, models: Sequence[StoredModel], sizes: list[int]) -> tuple[Floats, Ballots]:
-        def joined(name: str, kind: str, sizes: list[int]) -> Any:
-            return np.concatenate([model.shaped(name, kind, (n,)) for model, n in zip(models, sizes, strict=True)])
-
+        starts, entries = NO_STARTS, sizes
+        if self.choices and len(lengths := _optional(models, "lengths", "i", sizes)):
+            starts = np.append(0, np.cumsum(lengths, dtype=np.int64))
+            entries = np.diff(starts[np.cumsum([0, *sizes])]).tolist()
         if not self.choices:
-            masses = _within(joined("masses", "d", sizes), "masses", 0)
-            amounts = masses * _within(joined("outcomes", "d", sizes), "outcomes", -_LARGEST)
-            return masses, Ballots(np.arange(len(masses) + 1), np.zeros(len(masses), np.int32), amounts)
-        starts = np.append(0, np.cumsum(_within(joined("lengths", "i", sizes), "lengths", 0), dtype=np.int64))
-        entries = np.diff(starts[np.cumsum([0, *sizes])]).tolist()
-        amounts = _within(joined("masses", "d", entries), "masses", 0)
-        labels = _within(joined("labels", "i", entries), "labels", -1, self.choices)
-        return np.add.reduceat(amounts, starts[:-1]), Ballots(starts, labels, amounts)
+            outcomes = _within(_joined(models, "outcomes", "d", sizes), "outcomes", -_LARGEST)
+            masses = _optional(models, "masses", "d", sizes)
+            return masses, Ballots(starts, np.zeros(0, np.int32), outcomes * masses if len(masses) else outcomes)
+        labels = _within(_joined(models, "labels", "i", entries), "labels", -1, self.choices)
+        masses = amounts = _optional(models, "masses", "d", entries)
+        if len(starts):
+            masses = np.add.reduceat(amounts, starts[:-1]) if len(amounts) else lengths.astype(np.float64)
+        return masses, Ballots(starts, labels, amounts)
 
     def __call__(self, rows: Rows) -> Scores:
         points, skipped = self._designer.points(rows)
@@ -104,6 +109,19 @@ class NeighbourScorer(Scorer):
         if self.choices:
             return {"shares": totals.round(_DECIMALS, out=totals)}
         return {"code": -np.isnan(totals[:, 0]).astype(np.int32), "value": totals[:, 0]}
+
+
+def _joined(models: Sequence[StoredModel], name: str, kind: str, sizes: list[int]) -> Any:
+    return np.concatenate([model.shaped(name, kind, (size,)) for model, size in zip(models, sizes, strict=True)])
+
+
+def _optional(models: Sequence[StoredModel], name: str, kind: str, sizes: list[int]) -> Any:
+    """An array that a model leaves out if it is all ones. It is empty if all models do."""
+    if not any(model.has(name) for model in models):
+        return np.zeros(0, kind)
+    pairs = zip(models, sizes, strict=True)
+    own = [model.shaped(name, kind, (size,)) if model.has(name) else np.ones(size, kind) for model, size in pairs]
+    return _within(np.concatenate(own), name, 0)
 
 
 def _within(array: Any, name: str, above: float, below: float = _LARGEST) -> Any:

@@ -1,19 +1,23 @@
 """The one neighbour search: equal rows are merged, put in cells, and searched in batches."""
 
+import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dbmine.engine.threads import Threads
-from dbmine.kernels import cells, neighbours, votes
+from dbmine.kernels import cells, neighbours, table, votes
 from dbmine.kernels.jit import Floats, Int32s, Int64s, Singles
-from dbmine.kernels.lanes import SINGLES
+from dbmine.kernels.lanes import REGISTER, SINGLES
 from dbmine.kernels.neighbours import CROWDED, SQUARED, Batch, Found
-from dbmine.kernels.votes import Ballots
+from dbmine.kernels.votes import NO_STARTS, Ballots
+from dbmine.models.dataset import NO_WEIGHTS
+from dbmine.models.ordering import salts
 
 _ONLY_OWNER = np.zeros(1, np.int64)
-_ROWS_ALONE = 1 << 13
+_ROWS_ALONE = 1 << 15
 _TASK_QUERIES, _QUERIES_ALONE = 1 << 13, 1 << 7
 # These keep a batch's queries in the processor's cache, and its queues and lists small.
 _BATCH_QUERIES, _BATCH_NUMBERS, _BATCH_WAITING, _LISTED = 2048, 1 << 16, 1 << 21, 1 << 20
@@ -25,53 +29,80 @@ class Distinct(NamedTuple):
     """In the order of their cells."""
     codes: Int32s
     """Each row's point."""
+    rows: Int64s
+    """Each point's first row."""
 
     def masses(self, weights: Floats | None = None) -> Floats:
-        return np.bincount(self.codes, weights).astype(np.float64, copy=False)
+        """Or none, if they would all be 1."""
+        is_plain = weights is None and len(self.points) == len(self.codes)
+        return NO_WEIGHTS if is_plain else np.bincount(self.codes, weights).astype(np.float64, copy=False)
 
     def ballots(self, labels: Int32s, weights: Floats | None = None) -> Ballots:
         """The weight of each class at each point."""
-        amounts = np.ones(len(labels)) if weights is None else weights
         if len(self.points) == len(labels):
-            rows = np.empty(len(labels), np.int64)
-            rows[self.codes] = np.arange(len(labels))
-            return Ballots(np.arange(len(labels) + 1), labels[rows], amounts[rows])
+            return Ballots(NO_STARTS, labels[self.rows], NO_WEIGHTS if weights is None else weights[self.rows])
         classes = np.int64(labels.max() + 1)
         pairs, entries = np.unique(self.codes * classes + labels, return_inverse=True)
         starts = np.cumsum(np.bincount(pairs // classes + 1))
-        return Ballots(starts, (pairs % classes).astype(np.int32), np.bincount(entries, amounts))
+        return Ballots(starts, (pairs % classes).astype(np.int32), np.bincount(entries, weights).astype(np.float64))
 
 
 def distinct(points: Floats, threads: Threads) -> Distinct:
-    codes, firsts = np.empty((2, len(points)), np.int32)
-    slots = np.zeros(min(2 << len(points).bit_length(), 1 << 31), np.int32)
-    keys = firsts[: cells.number_distinct(points.view(np.int64), slots, codes, firsts)].astype(np.int64)
+    keys, codes = _merge(points, threads)
 
-    def split(largest: int, least: int) -> None:
-        threads.map(
-            lambda start: cells.split(
-                points, keys[start : start + 2 * largest], largest, least, np.empty((2, points.shape[1]))
-            ),
-            range(0, len(keys), 2 * largest),
-        )
+    def split(cell: Int64s, size: int) -> None:
+        """Order some whole cells of a size, and then their halves."""
+        moments = np.empty((2, points.shape[1]))
+        while size > SINGLES:
+            cells.write_keys(points, cell, size, moments)
+            whole = len(cell) // size * size
+            cell[:whole].reshape(-1, size).partition(size // 2)
+            if len(cell) - whole > size // 2:
+                cell[whole:].partition(size // 2)
+            size //= 2
+            if size >= _ROWS_ALONE:
+                threads.map(functools.partial(split, size=size), np.split(cell, range(size, len(cell), size)))
+                return
 
-    half = 1 << len(keys).bit_length() - 1
-    while half > max(len(keys) // (4 * threads.count), _ROWS_ALONE):
-        split(half, half)
-        half //= 2
-    split(half, SINGLES)
+    split(keys, 1 << (len(keys) - 1).bit_length())
     keys &= 0xFFFFFFFF
-    places = np.empty(len(keys), np.int32)
-    places[codes[keys]] = np.arange(len(keys), dtype=np.int32)
-    return Distinct(points.take(keys, axis=0), places[codes])
+    places, ordered = np.empty(len(keys), np.int32), np.empty((len(keys), points.shape[1]))
+
+    def move(some: slice) -> None:
+        places[keys[some] if codes is None else codes[keys[some]]] = np.arange(some.start, some.stop, dtype=np.int32)
+        points.take(keys[some], axis=0, out=ordered[some], mode="clip")
+
+    threads.map(move, _shares(len(keys), threads))
+    return Distinct(ordered, places if codes is None else places[codes], keys)
+
+
+def _merge(points: Floats, threads: Threads) -> tuple[Int64s, Int32s | None]:
+    """The first row of each kind, and each row's kind if any are equal."""
+    bits, hashes, factors = points.view(np.int64), np.zeros(len(points), np.int64), salts(points.shape[1])
+    threads.map(lambda some: table.hash_rows(bits[some], factors, hashes[some]), _shares(len(points), threads))
+    ordered = np.sort(hashes)
+    if (ordered[1:] != ordered[:-1]).all():
+        return np.arange(len(points)), None
+    codes, firsts = np.empty((2, len(points)), np.int32)
+    slots = np.zeros(2 << len(points).bit_length(), np.int32)
+    return firsts[: cells.number_distinct(bits, hashes, slots, codes, firsts)].astype(np.int64), codes
+
+
+def _shares(rows: int, threads: Threads) -> list[slice]:
+    return threads.slices(rows, 1) if rows > _ROWS_ALONE else [slice(0, rows)]
 
 
 class Search:
     """Among points, of which each owner in turn has one of `sizes`, if there are several."""
 
     def __init__(self, points: Floats, masses: Floats, sizes: Sequence[int] = (), metric: int = SQUARED) -> None:
-        self.masses, self._metric = masses, metric
+        """No masses stand for ones."""
         width, sizes = points.shape[1], sizes or [len(points)]
+        self.masses, self._metric, self._most = masses, metric, max(sizes) + 1
+        self._lightest = float(masses.min()) if len(masses) else 1.0
+        # A model's points cannot be written to, and the kernels are compiled for one kind only.
+        points = points.view()
+        points.flags.writeable = False
         counts = -(-np.array([0, *sizes])[:, None] // SINGLES ** np.arange(4))
         firsts, self._branches = counts.cumsum(axis=0), int(counts[:, cells.BRANCH].max())
         self._cells = cells.Cells(
@@ -97,20 +128,31 @@ class Search:
         """Call `use` with the neighbours of some queries and their rows. Those that are crowded come again."""
         cuts, owners = runs or (np.array([0, len(queries)]), _ONLY_OWNER)
 
-        def search(rows: Int64s, room: int) -> None:
-            step = max(_LISTED // room, 1)
+        def search(rows: Int64s, wanted: int, room: int) -> None:
+            step = max(_LISTED // (room + 2 * SINGLES), 1)
             for some in np.split(rows, range(step, len(rows), step)) if len(rows) > step else [rows]:
                 is_whole = some[-1] - some[0] < len(some)
                 own = queries[some[0] : some[-1] + 1] if is_whole else queries[some]
-                found = self._search(own, k, np.searchsorted(some, cuts), owners, room, threads)
+                found = Found(
+                    np.empty(len(own), np.int32), np.empty((len(own), room), np.int32), *np.empty((2, len(own), room))
+                )
+                batch, own_cuts = self._batch(len(own), wanted, room), np.searchsorted(some, cuts)
+                neighbours.search(
+                    self._cells, self._metric, float(k), wanted, own, own_cuts, owners, batch, found, threads.stop
+                )
+                threads.check()
                 use(found, some)
                 if found.counts.min() == CROWDED:
-                    search(some[found.counts == CROWDED], room * _MORE_ROOM)
+                    more = _MORE_ROOM if self._lightest < 1 else 1
+                    search(some[found.counts == CROWDED], min(wanted * more, self._most), room * _MORE_ROOM)
 
+        wanted = min(math.ceil(k / max(self._lightest, 0.5)), self._most)
         shares = threads.count if len(queries) > _QUERIES_ALONE else 1
         tasks = min(shares * -(-len(queries) // (shares * _TASK_QUERIES)), len(queries))
         threads.map(
-            lambda n: search(np.arange(len(queries) * n // tasks, len(queries) * (n + 1) // tasks), 2 * k + _SPARE_ROOM),
+            lambda n: search(
+                np.arange(len(queries) * n // tasks, len(queries) * (n + 1) // tasks), wanted, 2 * wanted + _SPARE_ROOM
+            ),
             range(tasks),
         )
 
@@ -127,29 +169,33 @@ class Search:
         """For each query, the mean of its neighbours' ballots."""
         totals = np.zeros((len(queries), choices))
         self.each(
-            queries, k, lambda found, rows: votes.tally(found, rows, self.masses, ballots, weighting, totals), threads, runs
+            queries,
+            k,
+            lambda found, rows: votes.tally(found, rows, self.masses, ballots, weighting, totals),
+            threads,
+            runs,
         )
         return totals
 
-    def _search(self, queries: Floats, k: int, cuts: Int64s, owners: Int64s, room: int, threads: Threads) -> Found:
-        rows, width = queries.shape
+    def _batch(self, rows: int, wanted: int, room: int) -> Batch:
+        width, kept = self._cells.points.shape[1], 1 - -wanted // REGISTER * REGISTER
         size = min(max(min(_BATCH_NUMBERS // width, _BATCH_WAITING // self._branches), 64), _BATCH_QUERIES, rows)
         queues = np.empty((SINGLES, size + 20), np.int32)
         queues[:, 0] = 0
-        batch = Batch(
-            np.empty((size, width), np.float32),
-            np.empty(size, np.float32),
-            np.empty((size, 4)),
-            np.empty((size, 4), np.int32),
-            np.empty((self._branches, size + 20), np.int32),
-            queues,
-            np.empty(queues.shape, np.float32),
-            _aligned(1, 4),
+        return Batch(
+            scaled=np.empty((size, width), np.float32),
+            limits=np.empty(size, np.float32),
+            slacks=np.empty(size, np.float32),
+            wholes=np.empty((size, 4), np.int32),
+            least=np.empty((size, kept), np.float32),
+            passed=np.empty((size, room + 2 * SINGLES), np.int32),
+            values=np.empty((size, room + 2 * SINGLES), np.float32),
+            waiting=np.empty((self._branches, size + 20), np.int32),
+            queues=queues,
+            gaps=np.empty(queues.shape, np.float32),
+            screened=_aligned(1, 4),
+            starts=np.empty(kept + 1, np.int32),
         )
-        found = Found(np.empty(rows, np.int32), np.empty((rows, room), np.int32), *np.empty((2, rows, room)))
-        neighbours.search(self._cells, self._metric, float(k), queries, cuts, owners, batch, found, threads.stop)
-        threads.check()
-        return found
 
 
 def _aligned(count: int, lines: int) -> Singles:

@@ -55,7 +55,9 @@ class Apart(Miner, shared=True):
 class TrainTestSplit(Apart, name="train_test_split"):
     """The source's rows, with an exact share of them marked for testing."""
 
-    example = f"{_CLAIMS} SELECT is_test, fraud, count(*) FROM train_test_split(claims, stratify := 'fraud') GROUP BY ALL"
+    example = (
+        f"{_CLAIMS} SELECT is_test, fraud, count(*) FROM train_test_split(claims, stratify := 'fraud') GROUP BY ALL"
+    )
     columns: ClassVar = {"is_test": "After the source's columns: whether the row is held out."}
     keeps_source = True
 

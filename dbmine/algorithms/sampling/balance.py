@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from dbmine.algorithms.neighbours.search import Distinct, Search, distinct
 from dbmine.algorithms.sampling import AT_RANDOM, GROWING, Method, thinning
-from dbmine.algorithms.sampling.folds import sorting
+from dbmine.algorithms.sampling.folds import some_of_each, sorting
 from dbmine.engine.sqltext import literal
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
@@ -60,7 +60,6 @@ class _Balancer:
     ) -> None:
         self._request, self._targets, self._labels, self._data, self._threads = request, targets, labels, data, threads
         self._sizes, self._ratio = np.bincount(targets), Fraction(str(request.ratio))
-        self._members = np.split(sorting(targets), np.cumsum(self._sizes)[:-1])
         self._random: Generator = np.random.default_rng([request.seed, 1])
 
     def grow(self) -> Drawn:
@@ -91,11 +90,12 @@ class _Balancer:
         if method == "edit":
             own, rival = self._agreement(np.arange(len(self._targets))).T
             return (own > rival - _ROUNDING) | (self._targets == rarest)  # type: ignore[no-any-return]
-        most, kept = math.floor(int(self._sizes[rarest]) / self._ratio), np.zeros(len(self._targets), np.bool_)
+        most = min(math.floor(int(self._sizes[rarest]) / self._ratio), len(self._targets))
+        if method == "under":
+            return some_of_each(self._targets, self._sizes, np.minimum(self._sizes, most), self._random)
+        kept = np.zeros(len(self._targets), np.bool_)
         for rows in self._members:
-            if len(rows) > most and method == "under":
-                rows = self._random.choice(rows, most, replace=False, shuffle=False)
-            elif len(rows) > most:
+            if len(rows) > most:
                 rows = rows[thinning.representatives(self._points(rows), most, self._random, self._threads)]
             kept[rows] = True
         return kept
@@ -124,7 +124,7 @@ class _Balancer:
             own = reaches[bases] == reach
             picked[own] = self._neighbours(search, merged.points, merged.codes, bases[own], reach)
         # Rows at one point may differ in other columns, so any of them may be the partner.
-        sizes = search.masses.astype(np.int64)
+        sizes = np.bincount(merged.codes)
         partners = sorting(merged.codes)[(np.cumsum(sizes) - sizes)[picked] + self._random.integers(sizes[picked])]
         steps = self._random.random(count)
         is_far = steps > 0.5
@@ -134,7 +134,11 @@ class _Balancer:
     def _neighbours(self, search: Search, points: Floats, codes: Int32s, bases: Int64s, k: int) -> Int32s:
         """For each base, the point of one of its k nearest other rows."""
         starts = np.flatnonzero(np.diff(bases, prepend=-1, append=-1))
-        selves, draws, picked = codes[bases[starts[:-1]]], self._random.random(len(bases)), np.empty(len(bases), np.int32)
+        selves, draws, picked = (
+            codes[bases[starts[:-1]]],
+            self._random.random(len(bases)),
+            np.empty(len(bases), np.int32),
+        )
         search.each(
             points.take(selves, axis=0),
             k + 1,
@@ -154,11 +158,17 @@ class _Balancer:
         search.each(
             merged.points.take(merged.codes[rows[order]], axis=0),
             k + 1,
-            lambda found, some: votes.agreement(found, some, search.masses, ballots, targets, len(self._labels), margins),
+            lambda found, some: votes.agreement(
+                found, some, search.masses, ballots, targets, len(self._labels), margins
+            ),
             self._threads,
         )
         margins[order] = margins.copy()
         return margins
+
+    @functools.cached_property
+    def _members(self) -> list[Int64s]:
+        return np.split(sorting(self._targets), np.cumsum(self._sizes)[:-1])
 
     @functools.cached_property
     def _everything(self) -> tuple[Distinct, Search, Ballots]:

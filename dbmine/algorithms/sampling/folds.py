@@ -10,25 +10,33 @@ from numpy.random import Generator
 from dbmine.engine.sqltext import literal
 from dbmine.errors import DbmineError
 from dbmine.kernels.jit import Bools, Floats, Int32s, Int64s
-from dbmine.kernels.units import deal
+from dbmine.kernels.units import choose, deal
+from dbmine.models.reading import renumbered
 
 
-def test_count(rows: int, share: float) -> int:
+def _held_out_count(rows: int, share: float) -> int:
     """The nearest whole number that leaves a row on each side, if there are two."""
     return min(max(math.floor(Fraction(str(share)) * rows + Fraction(1, 2)), 1), rows - 1)
 
 
-def test_rows(rows: int, share: float, strata: Int32s | None, units: Int32s | None, random: Generator) -> Bools:
+def held_out(rows: int, share: float, strata: Int32s | None, units: Int32s | None, random: Generator) -> Bools:
     if units is not None:
         return _by_unit(units, strata, np.array([1 - share, share]), random) == 1
-    count, is_test = test_count(rows, share), np.zeros(rows, np.bool_)
+    strata = np.zeros(rows, np.int32) if strata is None else renumbered(strata + 1)[1]
+    sizes = np.bincount(strata)
     # Even steps through the strata give each its share to within a row, and the whole exactly.
-    is_test[_by_stratum(rows, strata, random)[(np.arange(count) * rows + random.integers(rows)) // max(count, 1)]] = True
-    return is_test
+    ends = (np.cumsum(np.append(0, sizes)) * _held_out_count(rows, share) + rows // 2) // rows
+    return some_of_each(strata, sizes, np.diff(ends), random)
 
 
-def latest_rows(moments: Floats, share: float, name: str | None) -> Bools:
-    return _in_periods(moments, np.array([len(moments) - test_count(len(moments), share)]), name) == 0
+def some_of_each(strata: Int32s, sizes: Int64s, wanted: Int64s, random: Generator) -> Bools:
+    chosen = np.empty(len(strata), np.bool_)
+    choose(strata, sizes.copy(), wanted.copy(), random.integers(2**63, size=1), chosen)
+    return chosen
+
+
+def laheld_out(moments: Floats, share: float, name: str | None) -> Bools:
+    return _in_periods(moments, np.array([len(moments) - _held_out_count(len(moments), share)]), name) == 0
 
 
 def at_random(rows: int, count: int, strata: Int32s | None, units: Int32s | None, random: Generator) -> Int32s:

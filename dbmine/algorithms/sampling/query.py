@@ -25,8 +25,8 @@ def with_fields(rows: Input, fields: Fields) -> Input:
 
 
 def split_plan(source: Source, groups: Sequence[Column], fields: Fields, may_drop: bool) -> Plan:
-    fragments = {"listed": ", ".join(column.sql for column in _in_order(source, groups))}
-    return _plan(fields_input(source, fields, 0), groups, {"marked": "BLOB"}, "sampling/split", fragments, may_drop)
+    fragments = {"listed": ", ".join(column.sql for column in _in_order(source, groups)), "kept": _kept(may_drop)}
+    return _plan(fields_input(source, fields, 0), groups, {}, "sampling/split", fragments)
 
 
 def resample_plan(
@@ -44,12 +44,17 @@ def resample_plan(
         column, output[step := step_name(feature, position)] = feature.column, "DOUBLE"
         new[column] = _between(column, new[column], f"{_PARTNER}.{column.sql}", f"{_NEW}.{step}")
     if is_growing:
-        output |= {"marked": "BLOB", "base": "BIGINT"} | ({"partner": "BIGINT"} if moved else {})
-        partner = f", (FROM __dbmine_parents)[partner] AS {_PARTNER}" * bool(moved)
-        fragments["new"] = render("sampling/new", listed=", ".join(new.values()), partner=partner)
-        fragments["fields"] = fragments["listed"]
-        fragments["new"] = fragments["new"].replace("@@", ", ".join(f"{c.sql} := {c.sql}" for c in columns))
-    return _plan(rows, groups, output, "sampling/resample", fragments, may_drop)
+        parents = ["base", "partner"] if moved else ["base"]
+        output |= dict.fromkeys(parents, "BIGINT")
+        joins = " ".join(render("sampling/parent", parent=parent) for parent in parents)
+        listed, flagged = ", ".join(new.values()), render("sampling/flagged")
+        fragments["new"] = render("sampling/new", listed=listed, flagged=flagged, joins=joins)
+    fragments["kept"] = _kept(may_drop) if may_drop else "__dbmine_kept"
+    return _plan(rows, groups, output, "sampling/resample", fragments)
+
+
+def _kept(may_drop: bool) -> str:
+    return render("sampling/flagged") + " WHERE __dbmine_is_kept" * may_drop
 
 
 def step_name(feature: FeatureColumn, position: int) -> str:
@@ -58,7 +63,7 @@ def step_name(feature: FeatureColumn, position: int) -> str:
 
 
 def _plan(
-    rows: Input, groups: Sequence[Column], output: Mapping[str, str], select: str, fragments: dict[str, str], may_drop: bool
+    rows: Input, groups: Sequence[Column], output: Mapping[str, str], select: str, fragments: dict[str, str]
 ) -> Plan:
     source = rows.source
     hashed = [column.sql for column in source.columns if column not in groups and column.type != NULL_TYPE]
@@ -66,9 +71,9 @@ def _plan(
     rows = with_fields(rows, fields | {PLACE: ("__dbmine_place", "BIGINT")})
     return Plan(
         {ROWS: dataclasses.replace(rows, source=dataclasses.replace(source, name="__dbmine_kept"))},
-        {"kept": "BLOB", **output},
+        {"word": "BIGINT", "kept": "BIGINT", "marked": "BIGINT", **output},
         select,
-        fragments | {"is_kept": render("sampling/bit", bits="kept") if may_drop else "true"},
+        fragments,
         render("sampling/kept", source=source.sql),
     )
 

@@ -32,10 +32,10 @@ def split(function: TrainTestSplit, work: Work) -> Pages:
     def mark(group: int) -> bool:
         own = {field: values[bounds[group] : bounds[group + 1]] for field, values in fields.items()}
         if MOMENT in own:
-            is_test[own[PLACE]] = folds.latest_rows(own[MOMENT], function.test, function.time)
+            is_test[own[PLACE]] = folds.laheld_out(own[MOMENT], function.test, function.time)
         else:
             rows, random = len(own[PLACE]), np.random.default_rng([function.seed, 2])
-            is_test[own[PLACE]] = folds.test_rows(rows, function.test, own.get(STRATUM), own.get(UNIT), random)
+            is_test[own[PLACE]] = folds.held_out(rows, function.test, own.get(STRATUM), own.get(UNIT), random)
         return True
 
     kept = _in_groups(work, fields, list(for_each_group(work, mark, parallel=False)))
@@ -52,35 +52,37 @@ def resample(function: Resample, work: Work) -> Pages:
     assert classes is not None
     classes.check_several()
     features = [feature for feature in function.roles(work.sources).features if feature.kind != "category"]
+    kept = np.ones(len(fields[PLACE]), np.bool_)
 
-    def draw(group: int) -> tuple[Int64s, Arrays]:
-        """The rows to drop, and the new ones."""
+    def draw(group: int) -> Arrays:
+        """The new rows. Those that are dropped are marked at once."""
         rows, data = slice(*bounds[group : group + 2]), None if table is None else table.dataset(group)
         places = fields[PLACE][rows]
         if data is not None and data.classes is not None and data.targets is not None:
             codes, targets = data.classes, data.targets
-        elif len(places := places[known := fields["target"][rows] >= 0]):
-            codes, targets = renumbered(fields["target"][rows][known])
         else:
-            raise DbmineError("no row has a target")
+            if (targets := fields["target"][rows]).min() < 0:
+                places, targets = places[targets >= 0], targets[targets >= 0]
+            if not len(targets):
+                raise DbmineError("no row has a target")
+            codes, targets = renumbered(targets)
         drawn = balance.draw(request, targets, [classes.texts[code] for code in codes], data, work.threads)
         new: Arrays = {"base": places[drawn.bases], "partner": places[drawn.partners], "step": drawn.steps}
         used = set() if data is None else {feature.name for feature in data.features}
         for position, feature in enumerate(features):
             if feature.may_be_key:
                 new[step_name(feature, position)] = drawn.steps * (feature.name in used)
-        return places[:0] if drawn.kept is None else places[~drawn.kept], new
+        if drawn.kept is not None:
+            kept[places] = drawn.kept
+        return new
 
     drawn = for_each_group(work, draw, parallel=True)
-    bits = {"kept": _in_groups(work, fields, list(drawn)), "marked": np.zeros(len(fields[PLACE]), np.bool_)}
-    for dropped, _ in drawn.values():
-        bits["kept"][dropped] = False
-    names = work.output.keys() - bits.keys() if drawn else ()
-    new = {name: np.concatenate([own[name] for _, own in drawn.values()]) for name in names}
+    bits = {"kept": kept & _in_groups(work, fields, list(drawn)), "marked": np.zeros(len(kept), np.bool_)}
+    names = work.output.keys() - {"word", *bits} if drawn else ()
+    new = {name: np.concatenate([own[name] for own in drawn.values()]) for name in names}
     for name in new.keys() & {"base", "partner"}:
         bits["marked"][new[name]] = True
-    ranks = np.cumsum(bits["marked"])
-    return _pages(work, bits, new | {name: ranks[new[name]] for name in new.keys() & {"base", "partner"}})
+    return _pages(work, bits, new)
 
 
 def _in_order(work: Work, names: Sequence[str]) -> tuple[Arrays, Int64s]:
@@ -105,16 +107,15 @@ def _in_groups(work: Work, fields: Arrays, groups: list[int]) -> Bools:
 
 
 def _pages(work: Work, bits: dict[str, Bools], new: Arrays) -> Pages:
-    """A row with the bits, and then one for each new row."""
+    """A row for each word of flags, and then one for each new row."""
+    words: Arrays = {"word": np.arange(-(-len(bits["kept"]) // 32))}
+    for name, flags in bits.items():
+        words[name] = np.resize(np.packbits(flags, bitorder="little"), 4 * len(words["word"])).view("<u4")
 
-    def page(start: int | None) -> Page:
-        own: dict[str, Any] = {name: values[start:][:PAGE_ROWS] for name, values in new.items() if start is not None}
-        rows = len(own["base"]) if own else 1
-        for name, kind in work.output.items():
-            if name in bits and start is None:
-                own[name] = pa.array([np.packbits(bits[name]).tobytes()], pa.large_binary())
-            elif name not in own:
-                own[name] = pa.nulls(rows, pa.large_binary() if kind == "BLOB" else pa.int64())
-        return own | {GROUP: np.zeros(rows, np.int32)}
+    def page(columns: Arrays, start: int) -> Page:
+        own = {name: values[start : start + PAGE_ROWS] for name, values in columns.items()}
+        rows = len(next(iter(own.values())))
+        return dict.fromkeys(work.output, pa.nulls(rows, pa.int64())) | own | {GROUP: np.zeros(rows, np.int32)}
 
-    return [functools.partial(page, start) for start in (None, *range(0, len(new.get("base", ())), PAGE_ROWS))]
+    sizes = (words, len(words["word"])), (new, len(new.get("base", ())))
+    return [functools.partial(page, columns, start) for columns, rows in sizes for start in range(0, rows, PAGE_ROWS)]

@@ -19,7 +19,7 @@ def representatives(points: Floats, count: int, random: Generator, threads: Thre
     merged = distinct(points, threads)
     chosen = np.arange(len(merged.points))
     if len(merged.points) > count:
-        chosen = _central(merged.points, merged.masses(), count, random, threads)
+        chosen = _central(merged.points, np.bincount(merged.codes).astype(np.float64), count, random, threads)
     rows, order = np.empty(len(merged.points), np.int64), random.permutation(len(points))
     rows[merged.codes[order]] = order
     is_spare = np.ones(len(points), np.bool_)

@@ -42,7 +42,9 @@ def settings_of(
     parameters = {parameter.name: parameter for parameter in kind.parameters() if parameter.name not in fixed}
     for owner, names in (("params", options), ("grid", grid)):
         for option in sorted(names.keys() - parameters.keys()):
-            raise DbmineError(f"{owner}: {kind.name} has no option {literal(option)} here. {choices(option, parameters)}")
+            raise DbmineError(
+                f"{owner}: {kind.name} has no option {literal(option)} here. {choices(option, parameters)}"
+            )
     for option in sorted(grid.keys() & _READING):
         raise DbmineError(f"grid: {option} changes how the rows are read. Put it in params, in a call for each value")
     for option in sorted(grid.keys() & options.keys() - {"seed"}):

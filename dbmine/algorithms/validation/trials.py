@@ -100,7 +100,9 @@ class Trials:
             if "code" not in (scores := scorer(rows)):
                 scores |= {"code": np.empty(len(some), np.int32), "value": np.empty(len(some))}
                 outputs = scores["code"], scores["value"]
-                shares.decide(scores["shares"], rows.cuts, rows.owners, np.array(positives), DEFAULT_THRESHOLD, *outputs)
+                shares.decide(
+                    scores["shares"], rows.cuts, rows.owners, np.array(positives), DEFAULT_THRESHOLD, *outputs
+                )
             return scores
 
         step = max(_SCORED_NUMBERS // max(part.data.values.shape[1], 1), _LEAST_SCORED)
