@@ -4,7 +4,7 @@ from samples import Sample
 from samples.models import CLASSIFIER, NUMBERED
 
 _FLOCK = """SELECT range % 3 AS store, [0, 0, 0, 0, 0, 1, 1, 2][(hash(range) % 8)::INT + 1]::BIGINT AS label,
-    (label * 2 + hash(-range) % 640 / 128)::DOUBLE AS age FROM range(300)"""
+    (1 + label * 2 + hash(-range) % 640 / 128)::DOUBLE AS age FROM range(300)"""
 _UNEVEN = Sample(_FLOCK, {"target": "label", "features": "age"})
 
 SAMPLES = {

@@ -13,14 +13,14 @@ from dbmine.engine.source import Source
 from dbmine.engine.sqltext import literal
 from dbmine.errors import DbmineError
 from dbmine.models.columns import FeatureColumn, label_sql
-from dbmine.models.declare import ReadsFeatures, Roles, Seed, Standardize
+from dbmine.models.declare import ROWS, ReadsFeatures, Roles, Seed, Standardize
 from dbmine.spec import Miner, Param
 
 if TYPE_CHECKING:
     from dbmine.engine.work import Work
 
-UNIT, MOMENT, STRATUM = "unit", "moment", "stratum"
-"""The fields for `keep_together`, `time` and `stratify`."""
+UNIT, MOMENT, STRATUM, SYNTHETIC = "unit", "moment", "stratum", "is_new"
+"""The fields for `keep_together`, `time` and `stratify`, and for the mark that `resample` leaves."""
 Method = Literal["over", "under", "cluster", "smote", "msmote", "condense", "edit"]
 AT_RANDOM, GROWING, BETWEEN = ("over", "under"), ("over", "smote", "msmote"), ("smote", "msmote")
 Ratio = Annotated[float, Param("The rows of a small class for each of a large one, after resampling.", gt=0, le=1)]
@@ -39,6 +39,18 @@ class Apart(Miner, shared=True):
     ] = None
 
     def apart_fields(self, source: Source) -> Fields:
+        marks = source.find("synthetic")
+        is_marked = marks is not None and marks.type == "BOOLEAN"
+        return self._fold_fields(source) | ({SYNTHETIC: ("coalesce(synthetic, false)", "BIGINT")} if is_marked else {})
+
+    def check_not_resampled(self, work: Work) -> None:
+        if work.has(ROWS, SYNTHETIC) and any(block.any() for block in work.take(ROWS, SYNTHETIC)):
+            raise DbmineError(
+                "the source holds synthetic rows, so held-out rows would have near copies among those learned from. "
+                "Split before you resample, or validate the original rows with resample := 'smote'"
+            )
+
+    def _fold_fields(self, source: Source) -> Fields:
         if self.keep_together is not None and self.time is not None:
             raise DbmineError("keep_together and time are two ways to choose the held-out rows. Give one of the two")
         if self.keep_together is not None:

@@ -24,6 +24,7 @@ Arrays = dict[str, NDArray[Any]]
 
 
 def split(function: TrainTestSplit, work: Work) -> Pages:
+    function.check_not_resampled(work)
     fields, bounds = _in_order(work, (UNIT, MOMENT, STRATUM))
     if not fields:
         return []

@@ -194,6 +194,7 @@ def _counts(sizes: Sequence[float], most: int) -> list[int]:
 
 
 def _each_group(function: Validation, work: Work, report: Callable[[Trials], Columns]) -> Pages:
+    function.check_not_resampled(work)
     table = FeatureTable(function.settings[0].reader, work, (UNIT, MOMENT))
     classes: list[Classes | None] = [None] * len(function.settings)
     if table.classes is not None:
