@@ -172,7 +172,8 @@ def test_weights_that_sum_to_one_are_scaled_up(con):
 
 
 def test_groups_with_and_without_repeated_rows_share_a_search(con):
-    con.execute("""CREATE TABLE data AS SELECT range % 3 AS g, if(g = 1, range // 6, range) AS x, x % 2 AS y FROM range(600);
+    con.execute("""CREATE TABLE data AS
+        SELECT range % 3 AS g, if(g = 1, range // 6, range) AS x, x % 2 AS y FROM range(600);
         CREATE TABLE model AS FROM knn(data, 'y', k := 1, group_by := 'g')""")
     assert value(con, "SELECT bool_and(probability = y) FROM predict(model, data)")
 

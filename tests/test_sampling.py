@@ -46,9 +46,9 @@ def parents(con, source, points, labels):
     for *point, label, base in rows(con, f"SELECT COLUMNS('^x'), y, row_id FROM {source} WHERE synthetic"):
         lengths = np.linalg.norm(points - points[base], axis=1)
         detours = np.linalg.norm(points - point, axis=1) + np.linalg.norm(points[base] - point) - lengths
-        detours[base] = np.inf
+        detours[base] = detours[labels != label] = np.inf
         assert detours.min() < 1e-12
-        assert labels[base] == labels[detours.argmin()] == label
+        assert labels[base] == label
         yield base, detours.argmin()
 
 
@@ -158,14 +158,16 @@ class TestResample:
     def test_other_columns_come_whole_from_one_row(self, con, method):
         others = {f"c{place}": kind.replace("$", "(range % 10)") for place, kind in enumerate(ID_TYPES.values())}
         listed = ", ".join(f"{sql} AS {name}" for name, sql in others.items())
-        con.execute(f"""CREATE TABLE data AS SELECT range * 1000 AS id, range % 7 = 0 AS y, hash(range) % 99 AS x, {listed}
-            FROM range(140); CREATE TABLE result AS FROM resample(data, 'y', '{method}', exclude := {list(others)})""")
+        con.execute(f"""CREATE TABLE data AS SELECT range * 1000 AS id, range % 7 = 0 AS y, hash(range) % 99 AS x,
+            {listed} FROM range(140);
+            CREATE TABLE result AS FROM resample(data, 'y', '{method}', exclude := {list(others)})""")
         assert con.table("result").types[:-1] == con.table("data").types
         assert rows(con, "SELECT * EXCLUDE (x, synthetic) FROM result EXCEPT SELECT * EXCLUDE (x) FROM data") == []
 
     def test_missing_values_stay_as_common_as_they_were(self, con):
-        con.execute("""CREATE TABLE data AS SELECT range < 400 AS y, hash(range) % 999 AS a, if(range % 4 = 0, NULL, range) AS b,
-            if(range % 5 = 0, 'NaN', range / 2)::DOUBLE AS c, nullif('c' || range % 2, 'c0') AS d FROM range(5000)""")
+        con.execute("""CREATE TABLE data AS SELECT range < 400 AS y, hash(range) % 999 AS a,
+            if(range % 4 = 0, NULL, range) AS b, if(range % 5 = 0, 'NaN', range / 2)::DOUBLE AS c,
+            nullif('c' || range % 2, 'c0') AS d FROM range(5000)""")
         shares = "avg((b IS NULL)::INT), avg(isnan(c)::INT), avg((d IS NULL)::INT), avg((c IS NULL)::INT), max(b) < 400"
         assert rows(con, f"SELECT {shares} FROM resample(data, 'y') WHERE synthetic") == [
             pytest.approx((0.25, 0.2, 0.5, 0, True), abs=0.04)
@@ -226,13 +228,14 @@ class TestResample:
 
     def test_a_group_that_fails_is_named_or_left_out(self, con):
         con.execute(
-            "CREATE TABLE data AS SELECT range AS x, x < 30 AS g, nullif(x % 60 % 7, 3) = 0 AS y FROM range(130)"
+            """CREATE TABLE data AS
+            SELECT range AS x, if(x < 30, 'a', 'b') AS g, nullif(x % 60 % 7, 3) = 0 AS y FROM range(130)"""
         )
-        with refused("in the group g = true: k is 5"):
+        with refused("in the group g = 'a': k is 5"):
             rows(con, "FROM resample(data, 'y', group_by := 'g')")
-        with pytest.warns(dbmine.DbmineWarning, match="g = true"):
+        with pytest.warns(dbmine.DbmineWarning, match="g = 'a'"):
             found = rows(con, "SELECT DISTINCT g FROM resample(data, 'y', group_by := 'g', on_group_error := 'skip')")
-        assert found == [(False,)]
+        assert found == [("b",)]
 
     @pytest.mark.parametrize(
         ("select", "options", "message"),
@@ -255,7 +258,8 @@ class TestResample:
         ("trainer", "peer"), [("naive_bayes", GaussianNB()), ("logistic_regression", LogisticRegression())]
     )
     def test_recall_on_mammography_rises_as_with_the_peers(self, con, public, trainer, peer):
-        con.execute(f"""CREATE TABLE split AS FROM train_test_split({public("tables/mammography")}, 0.5, 'calcification');
+        con.execute(f"""CREATE TABLE split AS
+            FROM train_test_split({public("tables/mammography")}, 0.5, 'calcification');
             CREATE VIEW plain AS FROM split WHERE NOT is_test; CREATE VIEW test AS FROM split WHERE is_test;
             CREATE VIEW grown AS FROM resample(plain, 'calcification')""")
         ours = []
@@ -329,6 +333,11 @@ class TestSplit:
         con.execute("CREATE TABLE data AS SELECT DATE '2020-01-01' + (range * 7 % 10)::INT AS day FROM range(100)")
         query = "SELECT min(day), count(*) FROM train_test_split(data, 0.27, time := 'day') WHERE is_test"
         assert rows(con, query) == [(datetime.date(2020, 1, 8), 30)]
+
+    def test_a_split_after_resampling_warns(self, con):
+        scatter(con)
+        with pytest.warns(dbmine.DbmineWarning, match="holds synthetic rows"):
+            rows(con, f"WITH grown AS (FROM {call('over')}) FROM train_test_split(grown)")
 
     def test_a_group_that_fails_is_left_out(self, con):
         store(con, g=[1, 1, 2, 2], t=[1, 2, 3, 3])

@@ -22,8 +22,10 @@ TARGETS = {"classification": "label", "regression": "amount", "survival": "amoun
 SUPERVISED = sorted(name for name, kind in CATALOGUE.items() if issubclass(kind, Trainer) and kind.task in TARGETS)
 # Later rows have other means, levels, words and shares of the classes, so anything learned from them would show.
 DRIFTING = """SELECT range AS t, (hash(range) % 100 < 25 + range // 8)::INT AS label,
-    (label + hash(-range) % 1000 / 400 + range / 100)::DOUBLE AS x, if(range % 9 = 0, NULL, hash(range * 3) % 50 * range) AS n,
-    nullif('c' || (hash(range * 5) % 3 + label + range // 70), 'c1') AS colour, if(range > 170, range % 2, NULL) AS late,
+    (label + hash(-range) % 1000 / 400 + range / 100)::DOUBLE AS x,
+    if(range % 9 = 0, NULL, hash(range * 3) % 50 * range) AS n,
+    nullif('c' || (hash(range * 5) % 3 + label + range // 70), 'c1') AS colour,
+    if(range > 170, range % 2, NULL) AS late,
     'w' || hash(range * 7) % (4 + label) || ' v' || range // 30 AS said, 1 + 3 * x + hash(range * 11) % 9 AS amount,
     1 + range % 3 AS w FROM range(240)"""
 
@@ -99,7 +101,8 @@ def test_a_grid_agrees_with_scikit_learn_when_each_row_is_a_fold(con):
         .fit(points, targets)
         .cv_results_
     )
-    call = "cross_validate(data, 'y', 'knn_regression', folds := 25, grid := {K: [1, 4], weights: ['uniform', 'distance']})"
+    call = """cross_validate(data, 'y', 'knn_regression', folds := 25,
+        grid := {K: [1, 4], weights: ['uniform', 'distance']})"""
     found = rows(con, f"SELECT parameters, -mean, std FROM {call} WHERE metric = 'mae'")
     assert [list(json.loads(row[0]).values()) for row in found] == [list(point.values()) for point in peer["params"]]
     assert np.allclose([row[1:] for row in found], np.transpose([peer["mean_test_score"], peer["std_test_score"]]))
@@ -224,7 +227,7 @@ def test_python_takes_dictionaries():
     frame = pd.DataFrame({"x": range(40), "y": [False] * 20 + [True] * 20})
     grid = {"k": np.array([1, 3]), "class_weight": [{True: 2}]}
     found = dbmine.cross_validate(frame, "y", "knn", params={"positive": False}, grid=grid).df()
-    assert list(found["parameters"].unique()) == [f'{{"k": {k}, "class_weight": {{"true": 2.0}}}}' for k in (1, 3)]
+    assert list(found["parameters"].unique()) == [f'{{"k": {k}, "class_weight": {{"True": 2.0}}}}' for k in (1, 3)]
     assert len(dbmine.cross_validate(frame, "y", "knn", params={}, grid={}).fetchall()) == 9
 
 

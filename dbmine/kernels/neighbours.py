@@ -149,7 +149,7 @@ def search(
 
 @helper
 def _begin(queries: Floats, frame: Floats, metric: int, batch: Batch) -> None:
-    """Rounding moves a query and a point near it by at most 2^-23 of the query's length. Its slack is four times that."""
+    """Rounding parts a query and a near point by up to 2^-23 of the query's length. Its slack is four times that."""
     for query in range(len(queries)):
         length = 0.0
         for column in range(queries.shape[1]):

@@ -56,7 +56,7 @@ class Tallies:
 
     def class_of(self, entries: Entries) -> Int64s:
         """Each entry's place in `totals`."""
-        codes = self.totals.target.max() + 1
+        codes = int(self.totals.target.max()) + 1
         return np.searchsorted(self.totals.group * codes + self.totals.target, entries.group * codes + entries.target)
 
 

@@ -43,7 +43,7 @@ class RowTallies(Tallies):
         self.entries = Entries(*(np.concatenate([getattr(piece, name) for piece in pieces]) for name in names))
 
 
-def _entries(targets: Any, masses: Floats, **given: Any) -> Entries:
+def _entries(targets: Any, masses: Any, **given: Any) -> Entries:
     fields = {field.name: 0 for field in dataclasses.fields(Entries)} | _BLANKS | given
     fields |= {"target": targets.astype(np.int64), "mass": masses}
     return Entries(**{name: np.broadcast_to(value, len(masses)) for name, value in fields.items()})

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 UNIT, MOMENT, STRATUM, SYNTHETIC = "unit", "moment", "stratum", "is_new"
 """The fields for `keep_together`, `time` and `stratify`, and for the mark that `resample` leaves."""
+RESAMPLED = "the source holds synthetic rows, so held-out rows have near copies among the others"
 Method = Literal["over", "under", "cluster", "smote", "msmote", "condense", "edit"]
 AT_RANDOM, GROWING, BETWEEN = ("over", "under"), ("over", "smote", "msmote"), ("smote", "msmote")
 Ratio = Annotated[float, Param("The rows of a small class for each of a large one, after resampling.", gt=0, le=1)]
@@ -43,12 +44,9 @@ class Apart(Miner, shared=True):
         is_marked = marks is not None and marks.type == "BOOLEAN"
         return self._fold_fields(source) | ({SYNTHETIC: ("coalesce(synthetic, false)", "BIGINT")} if is_marked else {})
 
-    def check_not_resampled(self, work: Work) -> None:
-        if work.has(ROWS, SYNTHETIC) and any(block.any() for block in work.take(ROWS, SYNTHETIC)):
-            raise DbmineError(
-                "the source holds synthetic rows, so held-out rows would have near copies among those learned from. "
-                "Split before you resample, or validate the original rows with resample := 'smote'"
-            )
+    @staticmethod
+    def is_resampled(work: Work) -> bool:
+        return work.has(ROWS, SYNTHETIC) and any(block.any() for block in work.take(ROWS, SYNTHETIC))
 
     def _fold_fields(self, source: Source) -> Fields:
         if self.keep_together is not None and self.time is not None:

@@ -69,8 +69,8 @@ class _Balancer:
         small, method, k = np.flatnonzero(lacking), self._request.method, self._request.k
         for label in small[self._sizes[small] <= k] if method != "over" else ():
             raise DbmineError(
-                f"k is {k}, but the number of rows of class {literal(self._labels[label])} is {self._sizes[label]}, and "
-                "each needs k others. Lower k, or use 'over'"
+                f"k is {k}, but the number of rows of class {literal(self._labels[label])} is {self._sizes[label]}, "
+                "and each needs k others. Lower k, or use 'over'"
             )
         pieces = [Drawn()[1:]]
         for label in small:
@@ -79,7 +79,7 @@ class _Balancer:
                 bases = rows[self._bases(np.arange(len(rows)), count)]
                 pieces.append((bases, bases, np.zeros(count)))
             else:
-                pieces.append(self._between(label, count))
+                pieces.append(self._between(int(label), count))
         return Drawn(None, *map(np.concatenate, zip(*pieces, strict=True)))
 
     def thin(self) -> Bools:
@@ -115,8 +115,8 @@ class _Balancer:
             reaches = np.where(own > 1 - _ROUNDING, k, own > _ROUNDING)
             if not reaches.any():
                 raise DbmineError(
-                    f"every row of class {literal(self._labels[label])} is noise: none has one of its own among its {k} "
-                    "neighbours. Raise k, or use 'smote'"
+                    f"every row of class {literal(self._labels[label])} is noise: none has one of its own among its "
+                    f"{k} neighbours. Raise k, or use 'smote'"
                 )
         merged, bases = distinct(self._points(rows), self._threads), self._bases(np.flatnonzero(reaches), count)
         search, picked = Search(merged.points, merged.masses()), np.empty(count, np.int32)

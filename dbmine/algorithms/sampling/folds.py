@@ -21,7 +21,7 @@ def _held_out_count(rows: int, share: float) -> int:
 
 def held_out(rows: int, share: float, strata: Int32s | None, units: Int32s | None, random: Generator) -> Bools:
     if units is not None:
-        return _by_unit(units, strata, np.array([1 - share, share]), random) == 1
+        return _by_unit(units, strata, np.array([1 - share, share]), random) > 0
     strata = np.zeros(rows, np.int32) if strata is None else renumbered(strata + 1)[1]
     sizes = np.bincount(strata)
     # Even steps through the strata give each its share to within a row, and the whole exactly.
@@ -36,7 +36,7 @@ def some_of_each(strata: Int32s, sizes: Int64s, wanted: Int64s, random: Generato
 
 
 def laheld_out(moments: Floats, share: float, name: str | None) -> Bools:
-    return _in_periods(moments, np.array([len(moments) - _held_out_count(len(moments), share)]), name) == 0
+    return _in_periods(moments, np.array([len(moments) - _held_out_count(len(moments), share)]), name) >= 0
 
 
 def at_random(rows: int, count: int, strata: Int32s | None, units: Int32s | None, random: Generator) -> Int32s:
@@ -105,7 +105,7 @@ def _by_unit(units: Int32s, strata: Int32s | None, shares: Floats, random: Gener
     deal(order, starts, kinds, counts / totals[kinds], shares, np.zeros((len(totals) + 1, len(shares))), parts)
     for empty in np.flatnonzero(np.bincount(parts, minlength=len(shares)) == 0):
         parts[order[np.bincount(parts)[parts[order]] > 1][-1]] = empty
-    return parts[units]
+    return parts.take(units)
 
 
 def _dense(codes: Int32s) -> tuple[Any, Int64s]:

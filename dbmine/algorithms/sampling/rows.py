@@ -8,7 +8,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dbmine.algorithms.sampling import AT_RANDOM, MOMENT, STRATUM, UNIT, Resample, TrainTestSplit, balance, folds
+from dbmine.algorithms.sampling import (
+    AT_RANDOM,
+    MOMENT,
+    RESAMPLED,
+    STRATUM,
+    UNIT,
+    Resample,
+    TrainTestSplit,
+    balance,
+    folds,
+)
 from dbmine.algorithms.sampling.query import PLACE, step_name
 from dbmine.engine.plan import GROUP, PAGE_ROWS, Page, Pages
 from dbmine.engine.work import Work
@@ -24,7 +34,8 @@ Arrays = dict[str, NDArray[Any]]
 
 
 def split(function: TrainTestSplit, work: Work) -> Pages:
-    function.check_not_resampled(work)
+    if function.is_resampled(work):
+        work.warn(f"{RESAMPLED}. Split first, and then resample")
     fields, bounds = _in_order(work, (UNIT, MOMENT, STRATUM))
     if not fields:
         return []

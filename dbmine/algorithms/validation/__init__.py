@@ -119,7 +119,7 @@ class LearningCurve(Validation, name="learning_curve"):
             are_counts = max(self.sizes, default=0) > 1
             if min(self.sizes, default=0) <= 0 or (are_counts and any(size % 1 for size in self.sizes)):
                 raise DbmineError(
-                    f"sizes must be whole numbers of rows, or shares up to 1, and all above 0, not {literal(self.sizes)}"
+                    f"sizes must be whole numbers of rows, or shares up to 1, all above 0, not {literal(self.sizes)}"
                 )
         return super().plan(sources)
 

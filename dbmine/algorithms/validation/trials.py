@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from dbmine.algorithms.sampling import MOMENT, UNIT, balance, folds
+from dbmine.algorithms.sampling import MOMENT, RESAMPLED, UNIT, balance, folds
 from dbmine.algorithms.validation import GRID_LABELS, CrossValidate, LearningCurve, Validation
 from dbmine.algorithms.validation.part import Part
 from dbmine.algorithms.validation.settings import choices
@@ -194,7 +194,8 @@ def _counts(sizes: Sequence[float], most: int) -> list[int]:
 
 
 def _each_group(function: Validation, work: Work, report: Callable[[Trials], Columns]) -> Pages:
-    function.check_not_resampled(work)
+    if function.is_resampled(work):
+        raise DbmineError(f"{RESAMPLED}. Give the original rows, and pass resample := 'smote' or another method")
     table = FeatureTable(function.settings[0].reader, work, (UNIT, MOMENT))
     classes: list[Classes | None] = [None] * len(function.settings)
     if table.classes is not None:
