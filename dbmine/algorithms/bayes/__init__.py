@@ -53,7 +53,7 @@ class NaiveBayes(RowTrainer, Classifier, name="naive_bayes"):
     def fit(self, data: Dataset, threads: Threads) -> Fit:
         from dbmine.algorithms.bayes import estimates
 
-        return estimates.fit(self, data, threads)
+        return estimates.fit(self, data)
 
     @classmethod
     def scorer(cls, models: Sequence[StoredModel]) -> Scorer:

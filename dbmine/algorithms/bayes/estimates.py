@@ -8,7 +8,6 @@ from dbmine.algorithms.bayes import NaiveBayes
 from dbmine.algorithms.bayes.counts import Counts, Tallies
 from dbmine.algorithms.bayes.rows import RowTallies
 from dbmine.engine.plan import Pages
-from dbmine.engine.threads import Threads
 from dbmine.engine.work import Work
 from dbmine.errors import DbmineError
 from dbmine.kernels.bins import choose_ends
@@ -73,8 +72,8 @@ class Estimates:
         return Fit(arrays, {"binned": self._is_binned}, info)
 
 
-def fit(function: NaiveBayes, data: Dataset, threads: Threads) -> Fit:
-    counts = RowTallies(data, function.bins is not None, threads)
+def fit(function: NaiveBayes, data: Dataset) -> Fit:
+    counts = RowTallies(data, function.bins is not None)
     return Estimates(function, counts, np.ones(len(counts.totals.mass))).fit(0, {})
 
 

@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 
 from dbmine.algorithms.bayes.counts import Entries, Tallies
-from dbmine.engine.threads import Threads
+from dbmine.kernels.classwise import add_moments
 from dbmine.kernels.jit import Floats, Int32s
-from dbmine.kernels.table import MASS, MEAN, SCATTER
-from dbmine.models.dataset import Dataset, describe
+from dbmine.kernels.table import MEAN
+from dbmine.models.dataset import Dataset
 
 _BLANKS = {"text": -1, "number": np.nan, "mean": np.nan, "variance": np.nan}
+_CANCELLING = 0.99
 
 
 class RowTallies(Tallies):
-    def __init__(self, data: Dataset, is_binned: bool, threads: Threads) -> None:
+    def __init__(self, data: Dataset, is_binned: bool) -> None:
         assert data.targets is not None
         targets, weights = data.targets, data.weights if len(data.weights) else np.ones(len(data.targets))
         classes = np.arange(targets.max() + 1)
@@ -38,7 +39,7 @@ class RowTallies(Tallies):
                 gaussians += [(slot + part, position, part) for part in range(feature.slots)]
             slot += feature.slots
         if gaussians:
-            pieces.append(_moments(data, targets, np.array(gaussians), threads))
+            pieces.append(_moments(data, targets, len(classes), np.array(gaussians)))
         names = [field.name for field in dataclasses.fields(Entries)]
         self.entries = Entries(*(np.concatenate([getattr(piece, name) for piece in pieces]) for name in names))
 
@@ -59,12 +60,18 @@ def _counted(feature: int, codes: Int32s, targets: Int32s, weights: Floats) -> E
     return _entries(met % classes, masses[met], feature=feature, text=met // classes)
 
 
-def _moments(data: Dataset, targets: Int32s, gaussians: Any, threads: Threads) -> Entries:
+def _moments(data: Dataset, targets: Int32s, classes: int, gaussians: Any) -> Entries:
     """`gaussians` has a row for each slot that is wanted: the slot, its feature, and its position in that."""
-    order, bounds = np.argsort(targets.astype(np.int16), kind="stable"), np.cumsum(np.bincount(targets + 1))
-    weights = data.weights[order] if len(data.weights) else data.weights
-    summaries = describe(data.values.take(order, axis=0), weights, bounds, threads)[:, :, gaussians[:, 0]]
-    classes, slots = np.nonzero(summaries[:, MASS])
-    masses, means, scatters = (summaries[classes, figure, slots] for figure in (MASS, MEAN, SCATTER))
-    features, positions = gaussians[slots, 1:].T
-    return _entries(classes, masses, feature=features, position=positions, mean=means, variance=scatters / masses)
+    centres, sums = np.tile(data.summary[MEAN], (classes, 1)), np.empty((classes, 3, data.values.shape[1]))
+    for _ in range(2):
+        sums[:] = 0
+        add_moments(data.values, targets, data.weights, centres, sums)
+        shifts, squares = (sums[:, power] / np.maximum(sums[:, 0], 1e-300) for power in (1, 2))
+        centres += shifts
+        # Variances are taken again, about each class's own mean, if one has lost digits to cancellation.
+        if (shifts**2 <= _CANCELLING * squares).all():
+            break
+    owners, wanted = np.nonzero(sums[:, 0, gaussians[:, 0]])
+    slots, features, positions = gaussians[wanted].T
+    masses, means, variances = (figure[owners, slots] for figure in (sums[:, 0], centres, squares - shifts**2))
+    return _entries(owners, masses, feature=features, position=positions, mean=means, variance=variances)

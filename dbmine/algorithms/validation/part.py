@@ -1,6 +1,8 @@
 """Some rows of a dataset as a dataset of their own, which knows nothing of the others."""
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -37,18 +39,26 @@ class Part:
         self._words: dict[int, Int32s] = {}
         self._localise(data, rows)
         self.data = data
+        self._spares: list[Floats] = []
 
-    def fresh(self, classes: Classes | None) -> Dataset:
-        """A copy that a trainer may change, weighed by its classes."""
+    @contextlib.contextmanager
+    def fresh(self, classes: Classes | None) -> Iterator[Dataset]:
+        """A copy that a trainer may change, weighed by its classes. Its memory serves again, as new memory is slow."""
         data = self.data
-        copy = dataclasses.replace(data, values=data.values.copy(), weights=data.weights.copy(), info={})
+        try:
+            values = self._spares.pop()
+        except IndexError:
+            values = np.empty_like(data.values)
+        values[:] = data.values
+        copy = dataclasses.replace(data, values=values, weights=data.weights.copy(), info={})
         copy.outcomes, copy.summary = {role: own.copy() for role, own in data.outcomes.items()}, data.summary.copy()
         if classes is not None and data.classes is not None and data.targets is not None:
             copy.targets = data.targets.copy()
             if classes.are_weighted:
                 copy.weights = classes.weighed(data.classes, data.targets, data.weights)
                 copy.summary = describe(copy.values, copy.weights, np.array([0, len(copy.values)]), self._threads)[0]
-        return copy
+        yield copy
+        self._spares.append(values)
 
     def encode(self, rows: Int64s) -> Rows:
         """Any rows of the whole, as a model of this part reads them. A level that it lacks is missing."""

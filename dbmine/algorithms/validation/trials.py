@@ -87,12 +87,12 @@ class Trials:
     def judge(self, setting: int, part: Part, *tried: Int64s) -> list[Figures]:
         """Train on a part, and evaluate on each of some lists of rows."""
         trainer, classes = self._function.settings[setting].trainer, self._classes[setting]
-        data = part.fresh(classes)
-        codes = [] if data.classes is None else data.classes.tolist()
-        fit = trainer.fit(data, self.threads)
-        payload = Packer(trainer, classes)(data.features, codes, fit).payload
+        with part.fresh(classes) as data:
+            codes = [] if data.classes is None else data.classes.tolist()
+            fit = trainer.fit(data, self.threads)
+            payload = Packer(trainer, classes)(data.features, codes, fit).payload
         model = unpack({"algorithm": trainer.name, "format": FORMAT, "classes": len(codes), **payload._asdict()})
-        del data, fit
+        del fit
         scorer, positives = trainer.scorer([model]), [shares.NOT_BINARY if model.positive is None else model.positive]
 
         def score(some: Int64s) -> Scores:
