@@ -74,7 +74,7 @@ def _plan(
         {"word": "BIGINT", "kept": "BIGINT", "marked": "BIGINT", **output},
         select,
         fragments,
-        render("sampling/kept", source=source.sql),
+        [render("sampling/kept", source=source.sql)],
     )
 
 
