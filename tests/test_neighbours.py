@@ -88,19 +88,30 @@ def test_ties_survive_standardising(con):
         lambda p: p + 1e9,
         lambda p: p * 1e-60,
         lambda p: p * 1e60,
-        lambda p: p * [1e7, 1, 1e-7],
+        lambda p: p * np.resize([1e7, 1, 1e-7], p.shape[1]),
         lambda p: p * 1e-3 + 1e4 * (np.arange(len(p)) % 3)[:, None],
         lambda p: np.where(np.arange(len(p))[:, None] == 5, 1e10, p),
     ],
     ids=["offset", "tiny", "huge", "uneven", "tight clusters", "outlier"],
 )
-def test_float32_loses_no_neighbour(con, spoil):
+@pytest.mark.parametrize("width", [3, 21])
+def test_screening_loses_no_neighbour(con, spoil, width):
     random = np.random.default_rng(1)
     points, queries, targets = (
-        spoil(random.normal(size=(3000, 3))),
-        spoil(random.normal(size=(5, 3))),
+        spoil(random.normal(size=(3000, width))),
+        spoil(random.normal(size=(5, width))),
         random.random(3000),
     )
+    found = predicted(con, "knn_regression", points, targets, queries, "standardize := false")
+    assert np.allclose(found, brute(points, targets, queries, 5), rtol=1e-9)
+
+
+@pytest.mark.parametrize("width", [20, 21, 200])
+def test_wide_queries_at_every_distance_from_the_rows(con, width):
+    random = np.random.default_rng(width)
+    points, targets = random.standard_t(3, (4500, width)), random.random(4500)
+    queries = random.normal(size=(300, width)) * np.geomspace(0.01, 300, 300)[:, None]
+    queries[::7] = points[np.argsort(-np.abs(points).max(axis=1))[:43]] * np.linspace(-2.2, 2.2, 43)[:, None]
     found = predicted(con, "knn_regression", points, targets, queries, "standardize := false")
     assert np.allclose(found, brute(points, targets, queries, 5), rtol=1e-9)
 

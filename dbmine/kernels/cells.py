@@ -32,6 +32,9 @@ class Cells(NamedTuple):
     """By branch, the least and then the greatest value of each column, with a lane for each leaf."""
     branches: Singles
     """The same, with a lane for each branch."""
+    pairs: Singles
+    factors: Floats
+    """If the points are also rounded to integers: the bits of those by leaf, and by owner what they were scaled by."""
 
 
 @kernel

@@ -1,8 +1,9 @@
 """The nearest neighbours of many queries, exactly.
 
 A batch of queries goes through the cells together. Each leaf is met by those that its box cannot rule out, four at a
-time: in few dimensions that is a tree search, and in many a blocked scan of all points. Float32 only screens, with a
-bound on its error, for a number of nearest points. Those that pass are measured in float64, and weighed.
+time: in few dimensions that is a tree search, and in many a blocked scan of all points. Float32, or in many
+dimensions 16-bit integers, only screen, with a bound on the error, for a number of nearest points. Those that pass are
+measured in float64, and weighed.
 """
 
 import math
@@ -46,6 +47,7 @@ from dbmine.kernels.lanes import (
     subtract,
     total,
 )
+from dbmine.kernels.pairs import round_query, screen_rounded
 
 SQUARED, MANHATTAN, CHEBYSHEV = range(3)
 CROWDED = -1
@@ -74,6 +76,8 @@ class Batch(NamedTuple):
     """The room in which some queries are searched."""
 
     scaled: Singles
+    rounded: Int32s
+    """The same as pairs of integers, or empty if they are screened in float32."""
     limits: Singles
     """A point that screens above its query's limit is no neighbour."""
     slacks: Singles
@@ -121,9 +125,10 @@ def search(
         owner = owners[run]
         firsts, branches = cells.firsts[owner], cells.firsts[owner + 1, BRANCH] - cells.firsts[owner, BRANCH]
         tops = cells.branches[firsts[TOP] : cells.firsts[owner + 1, TOP]]
+        factor = cells.factors[owner] if len(batch.rounded) else 0.0
         for first in range(cuts[run], cuts[run + 1], len(batch.limits)):
             size = min(len(batch.limits), cuts[run + 1] - first)
-            _begin(queries[first : first + size], cells.frames[owner], metric, batch)
+            _begin(queries[first : first + size], cells.frames[owner], factor, metric, batch)
             for stage in range(_AT_HOME + 1 + (branches > 1)):
                 if stage != _AT_HOME:
                     _choose_branches(tops, branches, metric, stage, size, batch)
@@ -136,7 +141,16 @@ def search(
                         lane, leaves = lowest_bit(leaves), leaves & leaves - 1
                         leaf = branch * SINGLES + lane
                         tile, start = cells.tiles[firsts[LEAF] + leaf], firsts[POINT] + leaf * SINGLES
-                        _visit(tile, start, lane, metric, wanted, batch)
+                        _visit(
+                            tile,
+                            cells.pairs[(firsts[LEAF] + leaf) * (factor > 0)],
+                            factor,
+                            start,
+                            lane,
+                            metric,
+                            wanted,
+                            batch,
+                        )
             for query in range(size + 1):
                 if query < size:
                     _shortlist(cells, query, first + query, batch, found)
@@ -148,7 +162,7 @@ def search(
 
 
 @helper
-def _begin(queries: Floats, frame: Floats, metric: int, batch: Batch) -> None:
+def _begin(queries: Floats, frame: Floats, factor: float, metric: int, batch: Batch) -> None:
     """Rounding parts a query and a near point by up to 2^-23 of the query's length. Its slack is four times that."""
     for query in range(len(queries)):
         length = 0.0
@@ -159,6 +173,11 @@ def _begin(queries: Floats, frame: Floats, metric: int, batch: Batch) -> None:
         # A query that had to be moved closer has a slack that lets every point pass.
         batch.slacks[query] = (math.sqrt(length) if metric == SQUARED else length) * 2.0**-21 + 1e-15
         batch.limits[query], batch.wholes[query, LENGTH], batch.least[query, 0] = _OPEN, 0, -np.inf
+        if factor:
+            # Each coordinate of a query and of a point moves by half a step, in the limit and in what passes it.
+            batch.slacks[query] += 2.01 * math.sqrt(queries.shape[1]) / factor
+            if not round_query(batch.scaled[query], math.sqrt(length), factor, batch.rounded[query]):
+                batch.limits[query] = -1.0
         for place in range(1, batch.least.shape[1]):
             batch.least[query, place] = _OPEN
 
@@ -259,7 +278,9 @@ def _screen(
 
 
 @helper
-def _visit(tile: Singles, start: int, lane: int, metric: int, wanted: int, batch: Batch) -> None:
+def _visit(
+    tile: Singles, pairs: Singles, factor: float, start: int, lane: int, metric: int, wanted: int, batch: Batch
+) -> None:
     """Offer a leaf's points, from `start` on, to the queries in its queue, which is emptied."""
     queue, limits, count = batch.queues[lane], batch.limits, 0
     for place in range(1, queue[0] + 1):
@@ -268,8 +289,10 @@ def _visit(tile: Singles, start: int, lane: int, metric: int, wanted: int, batch
     for spare in range(3):
         queue[count + spare] = queue[0]
     for place in range(0, count, 4):
-        # With a constant metric, the usual loop has no test in it.
-        if metric == SQUARED:
+        if factor:
+            a, b, c, d = screen_rounded(pairs, tile, factor, batch.rounded, queue, place)
+        elif metric == SQUARED:
+            # With a constant metric, the usual loop has no test in it.
             a, b, c, d = _screen(tile, SQUARED, batch.scaled, queue, place)
         else:
             a, b, c, d = _screen(tile, metric, batch.scaled, queue, place)

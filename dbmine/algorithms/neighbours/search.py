@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbmine.engine.threads import Threads
-from dbmine.kernels import cells, neighbours, table, votes
+from dbmine.kernels import cells, neighbours, pairs, table, votes
 from dbmine.kernels.jit import Floats, Int32s, Int64s, Singles
 from dbmine.kernels.lanes import REGISTER, SINGLES
 from dbmine.kernels.neighbours import CROWDED, SQUARED, Batch, Found
@@ -21,7 +21,9 @@ _ROWS_ALONE = 1 << 15
 _TASK_QUERIES, _QUERIES_ALONE = 1 << 13, 1 << 7
 # These keep a batch's queries in the processor's cache, and its queues and lists small.
 _BATCH_QUERIES, _BATCH_NUMBERS, _BATCH_WAITING, _LISTED = 2048, 1 << 16, 1 << 21, 1 << 20
-_SPARE_ROOM, _MORE_ROOM = 8, 8
+_SPARE_ROOM, _MORE_ROOM = 20, 8
+# Fewer columns take too little time to gain, and more would add up too much rounding.
+_ROUNDED_WIDTHS = range(20, 4097)
 
 
 class Distinct(NamedTuple):
@@ -105,6 +107,7 @@ class Search:
         points.flags.writeable = False
         counts = -(-np.array([0, *sizes])[:, None] // SINGLES ** np.arange(4))
         firsts, self._branches = counts.cumsum(axis=0), int(counts[:, cells.BRANCH].max())
+        self._is_rounded = pairs.ARE_FAST and metric == SQUARED and width in _ROUNDED_WIDTHS
         self._cells = cells.Cells(
             points,
             masses,
@@ -113,9 +116,14 @@ class Search:
             _aligned(firsts[-1, cells.LEAF], width),
             _aligned(firsts[-1, cells.BRANCH], 2 * width),
             _aligned(firsts[-1, cells.TOP], 2 * width),
+            _aligned(firsts[-1, cells.LEAF], (width + 3) // 2) if self._is_rounded else _aligned(1, 1),
+            np.empty(len(sizes)),
         )
         self._cells.leaves[:] = self._cells.branches[:] = np.inf
         cells.lay_out(self._cells)
+        if self._is_rounded:
+            leaves, rounded = firsts[:, cells.LEAF].copy(), self._cells.pairs.view(np.int32)
+            pairs.round_points(self._cells.tiles, leaves, self._cells.factors, rounded)
 
     def each(
         self,
@@ -125,10 +133,10 @@ class Search:
         threads: Threads,
         runs: tuple[Int64s, Int64s] | None = None,
     ) -> None:
-        """Call `use` with the neighbours of some queries and their rows. Those that are crowded come again."""
+        """Call `use` with the neighbours of some queries and their rows. Crowded ones come again, in float32."""
         cuts, owners = runs or (np.array([0, len(queries)]), _ONLY_OWNER)
 
-        def search(rows: Int64s, wanted: int, room: int) -> None:
+        def search(rows: Int64s, wanted: int, room: int, is_rounded: bool = False) -> None:
             step = max(_LISTED // (room + 2 * SINGLES), 1)
             for some in np.split(rows, range(step, len(rows), step)) if len(rows) > step else [rows]:
                 is_whole = some[-1] - some[0] < len(some)
@@ -136,7 +144,7 @@ class Search:
                 found = Found(
                     np.empty(len(own), np.int32), np.empty((len(own), room), np.int32), *np.empty((2, len(own), room))
                 )
-                batch, own_cuts = self._batch(len(own), wanted, room), np.searchsorted(some, cuts)
+                batch, own_cuts = self._batch(len(own), wanted, room, is_rounded), np.searchsorted(some, cuts)
                 neighbours.search(
                     self._cells, self._metric, float(k), wanted, own, own_cuts, owners, batch, found, threads.stop
                 )
@@ -151,7 +159,10 @@ class Search:
         tasks = min(shares * -(-len(queries) // (shares * _TASK_QUERIES)), len(queries))
         threads.map(
             lambda n: search(
-                np.arange(len(queries) * n // tasks, len(queries) * (n + 1) // tasks), wanted, 2 * wanted + _SPARE_ROOM
+                np.arange(len(queries) * n // tasks, len(queries) * (n + 1) // tasks),
+                wanted,
+                2 * wanted + _SPARE_ROOM,
+                self._is_rounded,
             ),
             range(tasks),
         )
@@ -177,13 +188,14 @@ class Search:
         )
         return totals
 
-    def _batch(self, rows: int, wanted: int, room: int) -> Batch:
+    def _batch(self, rows: int, wanted: int, room: int, is_rounded: bool) -> Batch:
         width, kept = self._cells.points.shape[1], 1 - -wanted // REGISTER * REGISTER
         size = min(max(min(_BATCH_NUMBERS // width, _BATCH_WAITING // self._branches), 64), _BATCH_QUERIES, rows)
         queues = np.empty((SINGLES, size + 20), np.int32)
         queues[:, 0] = 0
         return Batch(
             scaled=np.empty((size, width), np.float32),
+            rounded=np.empty((size * is_rounded, (width + 3) // 2), np.int32),
             limits=np.empty(size, np.float32),
             slacks=np.empty(size, np.float32),
             wholes=np.empty((size, 4), np.int32),
