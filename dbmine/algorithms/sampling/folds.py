@@ -105,7 +105,7 @@ def _by_unit(units: Int32s, strata: Int32s | None, shares: Floats, random: Gener
     deal(order, starts, kinds, counts / totals[kinds], shares, np.zeros((len(totals) + 1, len(shares))), parts)
     for empty in np.flatnonzero(np.bincount(parts, minlength=len(shares)) == 0):
         parts[order[np.bincount(parts)[parts[order]] > 1][-1]] = empty
-    return parts.take(units)
+    return parts[units]  # type: ignore[no-any-return]
 
 
 def _dense(codes: Int32s) -> tuple[Any, Int64s]:
