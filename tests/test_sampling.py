@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
+import reused
 from helpers import metrics, refused, rows, store, store_points, value
 from imblearn.over_sampling import SMOTE
 from imblearn.under_sampling import EditedNearestNeighbours
@@ -18,6 +19,7 @@ from test_contract import ID_TYPES
 
 import dbmine
 
+con = reused.con
 METHODS = ["over", "under", "cluster", "smote", "msmote", "condense", "edit"]
 every = pytest.mark.parametrize("method", METHODS)
 
