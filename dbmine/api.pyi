@@ -164,6 +164,19 @@ def cart_survival(data: Any, time: str, event: str, max_depth: int | None = None
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
+def change_points(data: Any, time: str = 'time', value: str = 'value', penalty: float | None = None, min_size: int = 1, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+    """The times at which a series' mean shifts: exactly those with the least squared error plus a penalty for
+    each.
+
+    data: The table, view, CTE, data frame or file to read.
+    time: The column that orders the rows.
+    value: The column of numbers.
+    penalty: What a change must save in squared error. By default 3 ln(rows) times the noise's variance.
+    min_size: The fewest times in a segment.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
 def choose_k(data: Any, method: Literal['kmeans', 'gaussian_mixture'] = 'kmeans', max_k: int = 10, covariance: Literal['full', 'tied', 'diag', 'spherical'] = 'full', standardize: bool | None = None, sample: int = 5000, seed: int = 0, nulls: Literal['impute', 'skip', 'error'] = 'impute', features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
     """Scores each number of clusters from 1 to max_k, and marks the best.
 
@@ -176,6 +189,24 @@ def choose_k(data: Any, method: Literal['kmeans', 'gaussian_mixture'] = 'kmeans'
     sample: `gap`, `silhouette` and `p_value` use at most this many rows.
     seed: Another seed gives other random draws.
     nulls: Fill a missing value with the mean or a level of its own, skip its row, or fail.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def cluster_anomaly(data: Any, contamination: float = 0.01, k: int | None = None, standardize: bool = True, nulls: Literal['impute', 'skip', 'error'] = 'impute', target: str | None = None, weight: str | None = None, seed: int = 0, features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
+    """Takes for anomalies the rows that are furthest from any sizeable k-means cluster.
+
+    data: The table, view, CTE, data frame or file to read.
+    contamination: The share of the training rows to take for anomalies.
+    k: The number of clusters. By default 8, or fewer for a small table.
+    standardize: Scale each number to unit variance first, so that none swamps the others.
+    nulls: Fill a missing value with the mean or a level of its own, skip its row, or fail.
+    target: A column with true or 1 for each known anomaly. It is no feature: only `evaluate` reads it.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
     features: The columns to learn from. By default all that have no other role.
     exclude: Columns to leave out.
     categorical: Columns that are categories, though they hold or spell numbers.
@@ -202,6 +233,29 @@ def confusion_matrix(model: Any, data: Any, threshold: float = 0.5, target: str 
     data: The rows to score. Features are matched by name.
     threshold: Of two classes, predict the positive one if its probability is at least this.
     target: The column of true labels, numbers or times. By default the one trained on.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def cross_validate(data: Any, target: str, trainer: Any, grid: Any = None, folds: int = 5, params: Any = None, resample: Literal['over', 'under', 'cluster', 'smote', 'msmote', 'condense', 'edit'] | None = None, resample_ratio: float = 1.0, resample_k: int = 5, weight: str | None = None, seed: int = 0, features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, keep_together: str | None = None, time: str | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+    """Trains on all folds but one and evaluates on that one, in turn, for each combination of some settings.
+
+    data: The table, view, CTE, data frame or file to read.
+    target: The column to predict. For a survival tree, the times.
+    trainer: The name of a classifier, a regression or a survival tree.
+    grid: Values to try in every combination, as in `{k: [1, 5]}`.
+    folds: How many times rows are held out. Classes are spread evenly.
+    params: The trainer's own arguments, as in `{max_depth: 3}`.
+    resample: A method of `resample`, for the training rows of each fold.
+    resample_ratio: The rows of a small class for each of a large one, after resampling.
+    resample_k: The neighbours that 'smote', 'msmote' and 'edit' look at.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    keep_together: A column, such as a customer's id. Rows that share its value stay on one side.
+    time: A column of dates, times or numbers. Held-out rows are later than those learned from.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
 def evaluate(model: Any, data: Any, threshold: float = 0.5, target: str | None = None, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
@@ -246,6 +300,23 @@ def fpgrowth(data: Any, basket: str | None = 'basket', item: str = 'item', min_s
     max_size: The most items in a set, or in both sides of a rule.
     max_results: The most rows to return. A larger result is an error.
     kind: Every frequent set, those with no superset of equal count, or those with no frequent superset.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def gaussian_anomaly(data: Any, contamination: float = 0.01, k: int = 1, nulls: Literal['impute', 'skip', 'error'] = 'impute', target: str | None = None, weight: str | None = None, seed: int = 0, features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
+    """Takes for anomalies the rows that are least likely under a Gaussian with a full covariance.
+
+    data: The table, view, CTE, data frame or file to read.
+    contamination: The share of the training rows to take for anomalies.
+    k: The number of Gaussians, for rows of several usual kinds.
+    nulls: Fill a missing value with the mean or a level of its own, skip its row, or fail.
+    target: A column with true or 1 for each known anomaly. It is no feature: only `evaluate` reads it.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
     group_by: Run once for each combination of these columns.
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
@@ -295,6 +366,46 @@ def kmeans(data: Any, k: int | None = None, restarts: int | None = None, max_ite
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
+def knn(data: Any, target: str, k: int = 5, weights: Literal['uniform', 'distance'] = 'uniform', metric: Literal['euclidean', 'manhattan', 'chebyshev', 'cosine'] = 'euclidean', standardize: bool = True, class_weight: Literal['balanced'] | Mapping[Any, float] | None = None, positive: Any = None, weight: str | None = None, seed: int = 0, nulls: Literal['impute', 'skip', 'error'] = 'impute', features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
+    """Classifies a row by a vote of the k nearest training rows. The model holds those rows.
+
+    data: The table, view, CTE, data frame or file to read.
+    target: The column to predict.
+    k: The number of neighbours. Rows that tie for the last places share them.
+    weights: Whether neighbours count alike, or by the inverse of their distance.
+    metric: How distance is measured.
+    standardize: Scale each number to unit variance first, so that none swamps the others.
+    class_weight: A factor for the weight of each class's rows. 'balanced' gives the classes equal weight.
+    positive: Of two classes, the one whose probability is reported. By default the greater label.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
+    nulls: Fill a missing value with the mean or a level of its own, skip its row, or fail.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def knn_regression(data: Any, target: str, k: int = 5, weights: Literal['uniform', 'distance'] = 'uniform', metric: Literal['euclidean', 'manhattan', 'chebyshev', 'cosine'] = 'euclidean', standardize: bool = True, weight: str | None = None, seed: int = 0, nulls: Literal['impute', 'skip', 'error'] = 'impute', features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
+    """Predicts the mean target of the k nearest training rows. The model holds those rows.
+
+    data: The table, view, CTE, data frame or file to read.
+    target: The column to predict.
+    k: The number of neighbours. Rows that tie for the last places share them.
+    weights: Whether neighbours count alike, or by the inverse of their distance.
+    metric: How distance is measured.
+    standardize: Scale each number to unit variance first, so that none swamps the others.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
+    nulls: Fill a missing value with the mean or a level of its own, skip its row, or fail.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
 def lasso_regression(data: Any, target: str, alpha: float | None = None, l1_ratio: float = 1.0, standardize: bool = True, weight: str | None = None, seed: int = 0, nulls: Literal['impute', 'skip', 'error'] = 'impute', features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
     """Half the mean squared error plus alpha times the absolute coefficients, which sets some to exactly 0.
 
@@ -309,6 +420,30 @@ def lasso_regression(data: Any, target: str, alpha: float | None = None, l1_rati
     features: The columns to learn from. By default all that have no other role.
     exclude: Columns to leave out.
     categorical: Columns that are categories, though they hold or spell numbers.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def learning_curve(data: Any, target: str, trainer: Any, sizes: Any = None, metric: Any = None, folds: int = 5, params: Any = None, resample: Literal['over', 'under', 'cluster', 'smote', 'msmote', 'condense', 'edit'] | None = None, resample_ratio: float = 1.0, resample_k: int = 5, weight: str | None = None, seed: int = 0, features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, keep_together: str | None = None, time: str | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+    """How well a trainer does on its training rows and on held-out ones, as it is given more rows.
+
+    data: The table, view, CTE, data frame or file to read.
+    target: The column to predict. For a survival tree, the times.
+    trainer: The name of a classifier, a regression or a survival tree.
+    sizes: Numbers of rows; or if none is above 1, shares of the most. By default 0.1, 0.25, 0.5, 0.75 and 1.
+    metric: One of `evaluate`'s. By default accuracy, r2 or concordance.
+    folds: How many times rows are held out. Classes are spread evenly.
+    params: The trainer's own arguments, as in `{max_depth: 3}`.
+    resample: A method of `resample`, for the training rows of each fold.
+    resample_ratio: The rows of a small class for each of a large one, after resampling.
+    resample_k: The neighbours that 'smote', 'msmote' and 'edit' look at.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    keep_together: A column, such as a customer's id. Rows that share its value stay on one side.
+    time: A column of dates, times or numbers. Held-out rows are later than those learned from.
     group_by: Run once for each combination of these columns.
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
@@ -382,6 +517,30 @@ def naive_bayes_counts(data: Any, target: str, text: str | Sequence[str] | None 
     data: The table, view, CTE, data frame or file to read.
     target: The column to predict.
     text: Columns of text to count as words, or VARCHAR[] of words as they are.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def one_class_svm(data: Any, nu: float = 0.05, kernel: Literal['rbf', 'linear', 'poly'] = 'rbf', gamma: float | None = None, degree: int = 3, coef0: float = 0.0, solver: Literal['exact', 'approximate'] = 'exact', tolerance: float = 0.001, max_minutes: float = 5.0, standardize: bool = True, target: str | None = None, weight: str | None = None, seed: int = 0, nulls: Literal['impute', 'skip', 'error'] = 'impute', features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
+    """Draws a boundary of any shape around most rows, and takes those outside it for anomalies.
+
+    data: The table, view, CTE, data frame or file to read.
+    nu: At most this share of the rows is left outside.
+    kernel: exp(-gamma |x - y|²), x . y, or (gamma x . y + coef0)^degree.
+    gamma: The kernel's scale. By default 1 over the number of columns times their variance.
+    degree: The polynomial's degree.
+    coef0: The polynomial's constant.
+    solver: 'approximate' takes time in proportion to the rows. The linear kernel does so anyway, and is exact.
+    tolerance: Stop once no row's margin is further than this from optimal.
+    max_minutes: Refuse an exact fit that is forecast to take one core longer than this.
+    standardize: Scale each number to unit variance first, so that none swamps the others.
+    target: A column with true or 1 for each known anomaly. It is no feature: only `evaluate` reads it.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
+    nulls: Fill a missing value with the mean or a level of its own, skip its row, or fail.
     features: The columns to learn from. By default all that have no other role.
     exclude: Columns to leave out.
     categorical: Columns that are categories, though they hold or spell numbers.
@@ -474,12 +633,83 @@ def random_forest_regression(data: Any, target: str, trees: int = 100, max_depth
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
+def resample(data: Any, target: str, method: Literal['over', 'under', 'cluster', 'smote', 'msmote', 'condense', 'edit'] = 'smote', ratio: float = 1.0, k: int = 5, standardize: bool = True, seed: int = 0, features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+    """The source's rows, with some added to the small classes or dropped from the large ones.
+
+    data: The table, view, CTE, data frame or file to read.
+    target: The column of classes.
+    method: How rows are added or dropped.
+    ratio: The rows of a small class for each of a large one, after resampling.
+    k: The neighbours that 'smote', 'msmote' and 'edit' look at.
+    standardize: Scale each number to unit variance first, so that none swamps the others.
+    seed: Another seed gives other random draws.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
 def ridge_regression(data: Any, target: str, alpha: float | None = None, standardize: bool = True, weight: str | None = None, seed: int = 0, nulls: Literal['impute', 'skip', 'error'] = 'impute', features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
     """Least squares plus alpha times the squared coefficients, which steadies those of correlated features.
 
     data: The table, view, CTE, data frame or file to read.
     target: The column to predict.
     alpha: The strength of the penalty. By default it is cross-validated.
+    standardize: Scale each number to unit variance first, so that none swamps the others.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
+    nulls: Fill a missing value with the mean or a level of its own, skip its row, or fail.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def svm(data: Any, target: str, c: float = 1.0, multiclass: Literal['ovo', 'ovr'] = 'ovo', kernel: Literal['rbf', 'linear', 'poly'] = 'rbf', gamma: float | None = None, degree: int = 3, coef0: float = 0.0, solver: Literal['exact', 'approximate'] = 'exact', tolerance: float = 0.001, max_minutes: float = 5.0, standardize: bool = True, class_weight: Literal['balanced'] | Mapping[Any, float] | None = None, positive: Any = None, weight: str | None = None, seed: int = 0, nulls: Literal['impute', 'skip', 'error'] = 'impute', features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
+    """A classifier that parts the classes by the widest margin, along a plane or a kernel's curved surface.
+
+    data: The table, view, CTE, data frame or file to read.
+    target: The column to predict.
+    c: The cost of a row's error. A greater one follows the rows more closely.
+    multiclass: A machine for each pair of classes, or each against the rest.
+    kernel: exp(-gamma |x - y|²), x . y, or (gamma x . y + coef0)^degree.
+    gamma: The kernel's scale. By default 1 over the number of columns times their variance.
+    degree: The polynomial's degree.
+    coef0: The polynomial's constant.
+    solver: 'approximate' takes time in proportion to the rows. The linear kernel does so anyway, and is exact.
+    tolerance: Stop once no row's margin is further than this from optimal.
+    max_minutes: Refuse an exact fit that is forecast to take one core longer than this.
+    standardize: Scale each number to unit variance first, so that none swamps the others.
+    class_weight: A factor for the weight of each class's rows. 'balanced' gives the classes equal weight.
+    positive: Of two classes, the one whose probability is reported. By default the greater label.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
+    nulls: Fill a missing value with the mean or a level of its own, skip its row, or fail.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def svm_regression(data: Any, target: str, c: float = 1.0, epsilon: float | None = None, scale_target: bool | None = None, kernel: Literal['rbf', 'linear', 'poly'] = 'rbf', gamma: float | None = None, degree: int = 3, coef0: float = 0.0, solver: Literal['exact', 'approximate'] = 'exact', tolerance: float = 0.001, max_minutes: float = 5.0, standardize: bool = True, weight: str | None = None, seed: int = 0, nulls: Literal['impute', 'skip', 'error'] = 'impute', features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
+    """Predicts a number by the flattest function that keeps most rows within epsilon.
+
+    data: The table, view, CTE, data frame or file to read.
+    target: The column to predict.
+    c: The cost of a row's error. A greater one follows the rows more closely.
+    epsilon: An error up to this costs nothing. By default 0.1.
+    scale_target: Measure the target in standard deviations, for `c` and `epsilon`. By default, unless `epsilon`
+    is given.
+    kernel: exp(-gamma |x - y|²), x . y, or (gamma x . y + coef0)^degree.
+    gamma: The kernel's scale. By default 1 over the number of columns times their variance.
+    degree: The polynomial's degree.
+    coef0: The polynomial's constant.
+    solver: 'approximate' takes time in proportion to the rows. The linear kernel does so anyway, and is exact.
+    tolerance: Stop once no row's margin is further than this from optimal.
+    max_minutes: Refuse an exact fit that is forecast to take one core longer than this.
     standardize: Scale each number to unit variance first, so that none swamps the others.
     weight: A column that says how many rows each row counts as.
     seed: Another seed gives other random draws.
@@ -504,6 +734,19 @@ def to_sql(model: Any, threshold: float = 0.5, *, con: DuckDBPyConnection | None
 
     model: A trainer's result: a table, view, CTE or Parquet file.
     threshold: Of two classes, predict the positive one if its probability is at least this.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def train_test_split(data: Any, test: float = 0.2, stratify: str | None = None, seed: int = 0, keep_together: str | None = None, time: str | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+    """The source's rows, with an exact share of them marked for testing.
+
+    data: The table, view, CTE, data frame or file to read.
+    test: The share of the rows to hold out.
+    stratify: A column whose every value gets that share.
+    seed: Another seed gives other random draws.
+    keep_together: A column, such as a customer's id. Rows that share its value stay on one side.
+    time: A column of dates, times or numbers. Held-out rows are later than those learned from.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
 def training_history(model: Any, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:

@@ -62,6 +62,11 @@ class Subject:
     def rows(self, source="sample", **changes):
         return rows(self.con, f"FROM {self.call(source, **changes)} ORDER BY ALL")
 
+    def columns(self, *groups):
+        """The output's, after these group columns."""
+        kept = [name for name in self.con.table("sample").columns if name != "store" or not groups]
+        return [*groups, *kept * self.function.keeps_source, *self.function.columns]
+
     def assert_same(self, found):
         expected = self.rows()
         assert expected
@@ -168,7 +173,7 @@ class TestSource:
     @grouping
     def test_columns_of_the_null_type(self, subject):
         subject.con.execute("CREATE VIEW blank AS SELECT NULL AS note, * FROM sample")
-        subject.assert_same(subject.rows("blank"))
+        subject.assert_same([row[subject.function.keeps_source :] for row in subject.rows("blank")])
         subject.assert_same([row[1:] for row in subject.rows("blank", group_by="'note'")])
 
     @subjects(lambda name, function: SAMPLES[name].columns or name == "evaluate")
@@ -235,7 +240,7 @@ class TestComposition:
         with monkeypatch.context() as patch:
             patch.setattr(execution, "Job", None)
             described = rows(subject.con, f"DESCRIBE FROM {subject.call()}")
-            assert [column[0] for column in described] == list(subject.function.columns)
+            assert [column[0] for column in described] == subject.columns()
             assert rows(subject.con, f"EXPLAIN FROM {subject.call()}")
             with refused("NoneType"):
                 subject.rows()
@@ -282,7 +287,7 @@ class TestGroups:
         con = subject.con
         con.execute("CREATE TABLE keyed AS SELECT * EXCLUDE (store), nullif(store, 2) AS a, store = 1 AS b FROM sample")
         call = subject.call("keyed", group_by="['b', 'a']")
-        assert con.sql(f"FROM {call}").columns == ["b", "a", *subject.function.columns]
+        assert con.sql(f"FROM {call}").columns == subject.columns("b", "a")
         con.execute(f"CREATE TABLE together AS FROM {call}")
         for key in ["0", "1", "NULL"]:
             con.execute(

@@ -49,6 +49,7 @@ def test_python_in_the_docs_runs(tmp_path, page, name, size):
 
 EXAMPLES = {
     "baskets.sql": r"\[bread, \w+\] +\[(jam|butter)\]",
+    "learning.sql": r"(?s)10000 +x +(5\.0|4\.9).*line +8000 +[34]\.\d+ +[34]\..*neighbours +8000.*tree +8000",
     "pagerank.sql": r"---\nHome +0\.2",
     "trees.sql": r"(?s)\n\|   home = owns: true.*---\nincome +0\.2",
     "segments.sql": r"(?s)\n *3 [ .\d]+true.*roc_auc +0\.8",

@@ -378,7 +378,7 @@ class TestGroups:
     def test_each_row_gets_its_own_groups_model_in_order(self, con, trainer):
         con.execute("""CREATE TABLE wide AS SELECT nullif(range // 2 % 5, 3) AS g,
             (range % 7 < 2)::INT + 2 * (range % 3 = 0 AND range % 7 > 1 AND g IS NOT DISTINCT FROM 1)::INT AS label,
-            label * 5 + hash(range) % 9 AS x, if(g = 2, NULL, hash(-range) % 5) AS y,
+            label * 5 + hash(range) % 900000 / 1e5 AS x, if(g = 2, NULL, hash(-range) % 5) AS y,
             'c' || hash(range * 7) % 3 + coalesce(g, 0) % 2 * 2 AS c
             FROM range(9000); CREATE TABLE known AS FROM wide WHERE g IS DISTINCT FROM 4""")
         train(con, trainer, "known", "group_by := ['g']")

@@ -10,6 +10,7 @@ from dbmine.engine.call import parse_row_call
 from dbmine.engine.execution import Running, keep_thread_state
 from dbmine.engine.job import CORRELATED
 from dbmine.engine.plan import MAPPED, RowMap
+from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
 
 _ARROW_TYPES = {"INTEGER": pa.int32(), "DOUBLE": pa.float64(), "DOUBLE[]": pa.list_(pa.float64())}
@@ -26,9 +27,9 @@ class Loaded:
     delivered = False
     loads = 0
 
-    def __init__(self, name: str, row_map: RowMap, size: int) -> None:
+    def __init__(self, name: str, row_map: RowMap, size: int, threads: Threads) -> None:
         self.name, self.row_map, self.vectors = name, row_map, itertools.count()
-        self._size = size
+        self._size, self._threads = size, threads
         self._serial = Loaded.loads = Loaded.loads + 1
 
     @property
@@ -36,17 +37,18 @@ class Loaded:
         return self._size > _LARGE_BYTES or Loaded.loads - self._serial > _KEPT_LOADS
 
     def close(self) -> None:
-        """It has no threads, and its memory goes with it."""
+        self._threads.cancel()
 
 
 def load(*columns: pa.ChunkedArray) -> pa.Array:
-    text, database, connection, query, caller = (column[0].as_py() for column in columns[:5])
-    call = parse_row_call(text)
-    lists = [column.chunk(0).flatten() for column in columns[5:]]
+    text, database, connection, query, caller, count = (column[0].as_py() for column in columns[:6])
+    call, threads = parse_row_call(text), Threads(count)
+    lists = [column.chunk(0).flatten() for column in columns[6:]]
     try:
         if len(columns[0]) > 1:
             raise DbmineError(CORRELATED)
-        loaded = Loaded(call.function.name, call.function.load(call.sources, *lists), sum(one.nbytes for one in lists))
+        row_map = call.function.load(call.sources, threads, *lists)
+        loaded = Loaded(call.function.name, row_map, sum(one.nbytes for one in lists), threads)
     except DbmineError as error:
         raise DbmineError(f"{call.function.name}: {error}") from None
     return pa.array([registry.add(loaded, (database, connection), query, caller)])

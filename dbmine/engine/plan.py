@@ -78,6 +78,8 @@ class Plan:
     """The template that turns the pages' rows, `$result`, into the function's output, starting with `$groups`."""
     fragments: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """Whatever else that template needs."""
+    ctes: Sequence[str] = ()
+    """Definitions that the inputs and that template may read, for a table that must be read only once."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -42,7 +42,7 @@ def query_sql(call: Call, call_text: str, database: str, threads: int, caller: i
         call=literal(call_text),
         database=literal(database),
         caller=caller,
-        feeds=feeds,
+        feeds=",\n".join([*call.plan.ctes, feeds]),
         counts=_counts(range(len(call.inputs))),
         columns=", ".join(itertools.starmap(_page_column, enumerate(call.output.items()))),
         typed=", ".join(f"{_typed_output(call, name)} AS {name}" for name in call.output),

@@ -10,6 +10,7 @@ from dbmine.engine.threads import Threads
 from dbmine.kernels import table
 from dbmine.kernels.jit import Floats, Int32s, Int64s
 from dbmine.models.features import Feature
+from dbmine.models.scoring import Words
 
 NO_WEIGHTS = np.zeros(0)
 _CACHED_NUMBERS = 1 << 12
@@ -35,11 +36,13 @@ class Dataset:
     """The codes of this group's labels."""
     outcomes: dict[str, Floats] = dataclasses.field(default_factory=dict)
     """The numbers to predict, by their parameters."""
+    words: list[Words] = dataclasses.field(default_factory=list)
+    """For each feature of words, in order."""
 
 
 def describe(values: Floats, weights: Floats, bounds: Int64s, threads: Threads) -> Floats:
     """The figures that kernels.table names, for each slot of the rows between each two bounds."""
-    step = max(_CACHED_NUMBERS // values.shape[1], _LEAST_ROWS)
+    step = max(_CACHED_NUMBERS // max(values.shape[1], 1), _LEAST_ROWS)
     counts = -(-np.diff(bounds) // step)
     owners = np.repeat(np.arange(len(counts)), counts)
     within = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]

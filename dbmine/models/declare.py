@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 ROWS = "rows"
 """The input that holds the training rows."""
+ROW_HASH = "row_hash"
+"""A field there that orders rows which differ only in columns that are not read."""
 Nulls = Literal["impute", "skip", "error"]
 Task = Literal["classification", "regression", "survival", "clustering", "anomaly", "projection"]
 Target = Annotated[str, Param("The column to predict.")]

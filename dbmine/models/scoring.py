@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from dbmine.engine.source import folded
 from dbmine.engine.sqltext import literal
+from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
 from dbmine.kernels import shares, table
 from dbmine.kernels.jit import Floats, Int32s, Int64s
@@ -44,6 +45,8 @@ class Rows(NamedTuple):
     words: list[Words]
     cuts: Int64s
     owners: Int64s
+    threads: Threads
+    """For a scorer whose rows are each much work. DuckDB reads a small source on one thread."""
 
 
 class Scorer(abc.ABC):
@@ -67,7 +70,12 @@ class Panel:
     """All the models of a table. Those that are alike form a batch, which one kernel call scores."""
 
     def __init__(
-        self, models: Sequence[StoredModel], signature: Signature, columns: Sequence[FeatureColumn], threshold: float
+        self,
+        models: Sequence[StoredModel],
+        signature: Signature,
+        columns: Sequence[FeatureColumn],
+        threshold: float,
+        threads: Threads,
     ) -> None:
         if not models:
             raise no_models()
@@ -77,7 +85,9 @@ class Panel:
             shape = tuple([feature[:4] for feature in model.features])
             kinds.setdefault((model.trainer, shape, len(model.labels), repr(model.settings)), []).append(number)
             check_use(model, signature, threshold)
-        self._batches = [_Batch([models[n] for n in numbers], columns, threshold) for numbers in kinds.values()]
+        self._batches = [
+            _Batch([models[n] for n in numbers], columns, threshold, threads) for numbers in kinds.values()
+        ]
         self._firsts = list(itertools.accumulate(map(len, kinds.values()), initial=0))
         # The last is for rows with no model. NumPy sorts 16-bit numbers fastest.
         self._ranks = np.full(len(models) + 1, len(models), np.int16 if len(models) < 1 << 15 else np.int32)
@@ -128,8 +138,10 @@ def gathered(parts: Sequence[tuple[Any, Scores]], rows: int) -> Scores:
 
 
 class _Batch:
-    def __init__(self, models: Sequence[StoredModel], columns: Sequence[FeatureColumn], threshold: float) -> None:
-        self._features, self._threshold = models[0].features, threshold
+    def __init__(
+        self, models: Sequence[StoredModel], columns: Sequence[FeatureColumn], threshold: float, threads: Threads
+    ) -> None:
+        self._features, self._threshold, self._threads = models[0].features, threshold, threads
         sent = {(folded(column.name), column.kind): position for position, column in enumerate(columns)}
         lacking = [
             literal(feature.name) for feature in self._features if (folded(feature.name), feature.kind) not in sent
@@ -171,7 +183,7 @@ class _Batch:
 
     def _read(self, fields: Mapping[str, Any], cuts: Int64s, owners: Int64s) -> Rows:
         if self._is_all_numbers:
-            return Rows(fields[NUMBERS_FIELD], [], cuts, owners)
+            return Rows(fields[NUMBERS_FIELD], [], cuts, owners, self._threads)
         values, slot, words = np.empty((cuts[-1], sum(feature.slots for feature in self._features))), 0, []
         for index, (feature, position) in enumerate(zip(self._features, self._positions, strict=True)):
             if feature.kind == "number":
@@ -187,7 +199,7 @@ class _Batch:
                 offsets = np.append(0, np.cumsum(np.asarray(lists.value_lengths().fill_null(0)), dtype=np.int64))
                 words.append(Words(offsets, self._vocabularies[index].codes(lists.flatten(), offsets[cuts], owners)))
             slot += feature.slots
-        return Rows(values, words, cuts, owners)
+        return Rows(values, words, cuts, owners, self._threads)
 
     def _check_blank(self, feature: Feature, position: int, fields: Mapping[str, Any]) -> None:
         """A column of NULLs gets whatever type its reader guessed, so only a value shows that the type is wrong."""

@@ -96,10 +96,12 @@ def model_pages(models: dict[int, Packed]) -> Pages:
     headers, arrays, checksums = zip(*(model.payload for model in models.values()), strict=True)
     if sum(map(len, headers)) + sum(map(len, arrays)) > MAX_BYTES:
         raise too_large("Train fewer or smaller ones at once")
+    # A single model is not copied.
+    buffers = np.cumsum([0, *map(len, arrays)]), b"".join(arrays)
     page: dict[str, Any] = {
         GROUP: np.array(list(models)),
         "header": pa.array(headers, pa.large_string()),
-        "arrays": pa.array(arrays, pa.large_binary()),
+        "arrays": pa.Array.from_buffers(pa.large_binary(), len(arrays), [None, *map(pa.py_buffer, buffers)]),
         "checksum": np.array(checksums),
         "classes": Lists(
             np.cumsum([0, *(len(model.classes) for model in models.values())]),

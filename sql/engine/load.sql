@@ -1,2 +1,2 @@
--- The first arguments of dbmine_load: the call, and who makes it.
-$call, $database, current_connection_id(), current_query_id(), $caller
+-- The first arguments of dbmine_load: the call, who makes it, and the threads that it may use.
+$call, $database, current_connection_id(), current_query_id(), $caller, current_setting('threads')

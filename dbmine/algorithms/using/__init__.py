@@ -18,6 +18,7 @@ from dbmine.spec import Param, RowFunction, Table, TableFunction, Text
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from dbmine.engine.threads import Threads
     from dbmine.engine.work import Work
     from dbmine.models.stored import StoredModel
 
@@ -53,10 +54,10 @@ class Predict(UsesModel, RowFunction, name="predict"):
     def plan(self, sources: Mapping[str, Source]) -> RowPlan:
         return query.predict_plan(self.signature(sources), sources["source"], self.prefix)
 
-    def load(self, sources: Mapping[str, Source], *lists: pa.Array) -> RowMap:
+    def load(self, sources: Mapping[str, Source], threads: Threads, *lists: pa.Array) -> RowMap:
         from dbmine.algorithms.using.predict import Predictor
 
-        return Predictor(lists[0], self.signature(sources), sources["source"], self.threshold)
+        return Predictor(lists[0], self.signature(sources), sources["source"], self.threshold, threads)
 
 
 class Assessment(UsesModel, TableFunction, shared=True):

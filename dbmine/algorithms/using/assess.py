@@ -29,7 +29,7 @@ class Trial:
         self.models, self.labels = take_models(work)
         self.columns = self.signature.features(work.sources["source"])
         threshold = getattr(function, "threshold", DEFAULT_THRESHOLD)
-        self.panel = Panel(list(self.models.values()), self.signature, self.columns, threshold)
+        self.panel = Panel(list(self.models.values()), self.signature, self.columns, threshold, work.threads)
         self.fields: dict[str, Blocks] = {name: work.take(ROWS, name) for name in feature_fields(self.columns)}
         self._groups = joined(work.take(ROWS, GROUP), np.int32) if work.has(ROWS, GROUP) else None
         numbers = np.full(work.group_count, -1, np.int32)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from dbmine.engine.intake import as_block
 from dbmine.engine.source import Source
+from dbmine.engine.threads import Threads
 from dbmine.kernels.jit import Int32s
 from dbmine.models.columns import feature_fields
 from dbmine.models.scoring import Panel, Scores, look_up
@@ -18,12 +19,14 @@ _LISTS = pa.list_(pa.float64())
 
 
 class Predictor:
-    def __init__(self, models: pa.Array, signature: Signature, source: Source, threshold: float) -> None:
+    def __init__(
+        self, models: pa.Array, signature: Signature, source: Source, threshold: float, threads: Threads
+    ) -> None:
         rows, features = models.to_pylist(), signature.features(source)
         self._owners = {row["key"]: number for number, row in enumerate(rows)}
         if len(self._owners) < len(rows):
             raise several_models()
-        self._panel = Panel(list(map(unpack, rows)), signature, features, threshold)
+        self._panel = Panel(list(map(unpack, rows)), signature, features, threshold, threads)
         self._is_grouped = bool(signature.groups)
         self._fields = {name: kind for name, (_, kind) in feature_fields(features).items()}
         classes = [len(model.labels) for model in self._panel.models]
