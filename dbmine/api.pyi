@@ -235,6 +235,29 @@ def confusion_matrix(model: Any, data: Any, threshold: float = 0.5, target: str 
     target: The column of true labels, numbers or times. By default the one trained on.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
+def cross_validate(data: Any, target: str, trainer: Any, grid: Any = None, folds: int = 5, params: Any = None, resample: Literal['over', 'under', 'cluster', 'smote', 'msmote', 'condense', 'edit'] | None = None, resample_ratio: float = 1.0, resample_k: int = 5, weight: str | None = None, seed: int = 0, features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, keep_together: str | None = None, time: str | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+    """Trains on all folds but one and evaluates on that one, in turn, for each combination of some settings.
+
+    data: The table, view, CTE, data frame or file to read.
+    target: The column to predict. For a survival tree, the times.
+    trainer: The name of a classifier, a regression or a survival tree.
+    grid: Values to try in every combination, as in `{k: [1, 5]}`.
+    folds: How many times rows are held out. Classes are spread evenly.
+    params: The trainer's own arguments, as in `{max_depth: 3}`.
+    resample: A method of `resample`, for the training rows of each fold.
+    resample_ratio: The rows of a small class for each of a large one, after resampling.
+    resample_k: The neighbours that 'smote', 'msmote' and 'edit' look at.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    keep_together: A column, such as a customer's id. Rows that share its value stay on one side.
+    time: A column of dates, times or numbers. Held-out rows are later than those learned from.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
 def evaluate(model: Any, data: Any, threshold: float = 0.5, target: str | None = None, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
     """How well a model fits some rows, by each metric that suits it.
 
@@ -343,6 +366,46 @@ def kmeans(data: Any, k: int | None = None, restarts: int | None = None, max_ite
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
+def knn(data: Any, target: str, k: int = 5, weights: Literal['uniform', 'distance'] = 'uniform', metric: Literal['euclidean', 'manhattan', 'chebyshev', 'cosine'] = 'euclidean', standardize: bool = True, class_weight: Literal['balanced'] | Mapping[Any, float] | None = None, positive: Any = None, weight: str | None = None, seed: int = 0, nulls: Literal['impute', 'skip', 'error'] = 'impute', features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
+    """Classifies a row by a vote of the k nearest training rows. The model holds those rows.
+
+    data: The table, view, CTE, data frame or file to read.
+    target: The column to predict.
+    k: The number of neighbours. Rows that tie for the last places share them.
+    weights: Whether neighbours count alike, or by the inverse of their distance.
+    metric: How distance is measured.
+    standardize: Scale each number to unit variance first, so that none swamps the others.
+    class_weight: A factor for the weight of each class's rows. 'balanced' gives the classes equal weight.
+    positive: Of two classes, the one whose probability is reported. By default the greater label.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
+    nulls: Fill a missing value with the mean or a level of its own, skip its row, or fail.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def knn_regression(data: Any, target: str, k: int = 5, weights: Literal['uniform', 'distance'] = 'uniform', metric: Literal['euclidean', 'manhattan', 'chebyshev', 'cosine'] = 'euclidean', standardize: bool = True, weight: str | None = None, seed: int = 0, nulls: Literal['impute', 'skip', 'error'] = 'impute', features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
+    """Predicts the mean target of the k nearest training rows. The model holds those rows.
+
+    data: The table, view, CTE, data frame or file to read.
+    target: The column to predict.
+    k: The number of neighbours. Rows that tie for the last places share them.
+    weights: Whether neighbours count alike, or by the inverse of their distance.
+    metric: How distance is measured.
+    standardize: Scale each number to unit variance first, so that none swamps the others.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
+    nulls: Fill a missing value with the mean or a level of its own, skip its row, or fail.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
 def lasso_regression(data: Any, target: str, alpha: float | None = None, l1_ratio: float = 1.0, standardize: bool = True, weight: str | None = None, seed: int = 0, nulls: Literal['impute', 'skip', 'error'] = 'impute', features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
     """Half the mean squared error plus alpha times the absolute coefficients, which sets some to exactly 0.
 
@@ -357,6 +420,30 @@ def lasso_regression(data: Any, target: str, alpha: float | None = None, l1_rati
     features: The columns to learn from. By default all that have no other role.
     exclude: Columns to leave out.
     categorical: Columns that are categories, though they hold or spell numbers.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def learning_curve(data: Any, target: str, trainer: Any, sizes: Any = None, metric: Any = None, folds: int = 5, params: Any = None, resample: Literal['over', 'under', 'cluster', 'smote', 'msmote', 'condense', 'edit'] | None = None, resample_ratio: float = 1.0, resample_k: int = 5, weight: str | None = None, seed: int = 0, features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, keep_together: str | None = None, time: str | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+    """How well a trainer does on its training rows and on held-out ones, as it is given more rows.
+
+    data: The table, view, CTE, data frame or file to read.
+    target: The column to predict. For a survival tree, the times.
+    trainer: The name of a classifier, a regression or a survival tree.
+    sizes: Numbers of rows; or if none is above 1, shares of the most. By default 0.1, 0.25, 0.5, 0.75 and 1.
+    metric: One of `evaluate`'s. By default accuracy, r2 or concordance.
+    folds: How many times rows are held out. Classes are spread evenly.
+    params: The trainer's own arguments, as in `{max_depth: 3}`.
+    resample: A method of `resample`, for the training rows of each fold.
+    resample_ratio: The rows of a small class for each of a large one, after resampling.
+    resample_k: The neighbours that 'smote', 'msmote' and 'edit' look at.
+    weight: A column that says how many rows each row counts as.
+    seed: Another seed gives other random draws.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    keep_together: A column, such as a customer's id. Rows that share its value stay on one side.
+    time: A column of dates, times or numbers. Held-out rows are later than those learned from.
     group_by: Run once for each combination of these columns.
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
@@ -546,6 +633,23 @@ def random_forest_regression(data: Any, target: str, trees: int = 100, max_depth
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
+def resample(data: Any, target: str, method: Literal['over', 'under', 'cluster', 'smote', 'msmote', 'condense', 'edit'] = 'smote', ratio: float = 1.0, k: int = 5, standardize: bool = True, seed: int = 0, features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+    """The source's rows, with some added to the small classes or dropped from the large ones.
+
+    data: The table, view, CTE, data frame or file to read.
+    target: The column of classes.
+    method: How rows are added or dropped.
+    ratio: The rows of a small class for each of a large one, after resampling.
+    k: The neighbours that 'smote', 'msmote' and 'edit' look at.
+    standardize: Scale each number to unit variance first, so that none swamps the others.
+    seed: Another seed gives other random draws.
+    features: The columns to learn from. By default all that have no other role.
+    exclude: Columns to leave out.
+    categorical: Columns that are categories, though they hold or spell numbers.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
 def ridge_regression(data: Any, target: str, alpha: float | None = None, standardize: bool = True, weight: str | None = None, seed: int = 0, nulls: Literal['impute', 'skip', 'error'] = 'impute', features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
     """Least squares plus alpha times the squared coefficients, which steadies those of correlated features.
 
@@ -630,6 +734,19 @@ def to_sql(model: Any, threshold: float = 0.5, *, con: DuckDBPyConnection | None
 
     model: A trainer's result: a table, view, CTE or Parquet file.
     threshold: Of two classes, predict the positive one if its probability is at least this.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def train_test_split(data: Any, test: float = 0.2, stratify: str | None = None, seed: int = 0, keep_together: str | None = None, time: str | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+    """The source's rows, with an exact share of them marked for testing.
+
+    data: The table, view, CTE, data frame or file to read.
+    test: The share of the rows to hold out.
+    stratify: A column whose every value gets that share.
+    seed: Another seed gives other random draws.
+    keep_together: A column, such as a customer's id. Rows that share its value stay on one side.
+    time: A column of dates, times or numbers. Held-out rows are later than those learned from.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
 def training_history(model: Any, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:

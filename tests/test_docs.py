@@ -57,6 +57,7 @@ EXAMPLES = {
     "boundaries.sql": r"knn +0\.9\d*\nlogistic_regression +0\.[45]\d*\nsvm +0\.9",
     "regression.sql": r"\narea +1(1\.0|0\.9)",
     "baskets.sql": r"\[bread, \w+\] +\[(jam|butter)\]",
+    "learning.sql": r"(?s)10000 +x +(5\.0|4\.9).*line +8000 +[34]\.\d+ +[34]\..*neighbours +8000.*tree +8000",
     "pagerank.sql": r"---\nHome +0\.2",
     "trees.sql": r"(?s)\n\|   home = owns: true.*---\nincome +0\.[23]",
     "segments.sql": r"(?s)\n *3 [ .\d]+true.*roc_auc +0\.8",
