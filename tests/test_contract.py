@@ -10,6 +10,7 @@ from helpers import close, eventually, refused, rows, value
 from samples import SAMPLES
 
 import dbmine
+from dbmine.algorithms.rulebooks import UsesRules
 from dbmine.engine import execution, registry
 from dbmine.engine.sqltext import identifier, literal
 from dbmine.models.declare import ReadsFeatures
@@ -49,13 +50,14 @@ class Subject:
     def call(self, source="sample", **changes):
         arguments = {**{key: literal(column) for key, column in self.sample.columns.items()}, **changes}
         options = [option for option in self.sample.options.split("; ") if option and option.split()[0] not in changes]
-        tables = [arguments.pop("model", "model")] if self.models else []
+        tables = [arguments.pop(self.function.parameters()[0].name, "model")] if self.models else []
         tables.append(arguments.pop("model" if self.reads_model else "source", source))
         named = [f"{identifier(key)} := {text}" for key, text in arguments.items()]
         return f"{self.name}({', '.join([*tables, *options, *named])})"
 
     def python_call(self, data, **more):
-        models = [dbmine.Model(self.con.table(name)) for name in self.models]
+        models = [self.con.table(name) for name in self.models]
+        models = models if issubclass(self.function, UsesRules) else map(dbmine.Model, models)
         result = getattr(dbmine, self.name)(*models, data, **self.python_arguments(), **more)
         return (result.relation() if isinstance(result, dbmine.Model) else result).order("ALL").fetchall()
 
@@ -162,6 +164,8 @@ class TestSource:
             if issubclass(subject.function, ReadsFeatures):
                 with refused(f"{subject.name}: the source has no rows"):
                     call()
+            elif subject.name == "evaluate_rules":
+                assert [row[-5] for row in call()] == [0] * len(subject.rows())
             else:
                 assert call() == []
 
@@ -250,7 +254,11 @@ class TestTypes:
             CREATE TABLE typed AS
             SELECT * REPLACE ({", ".join(f"(SELECT id FROM ids WHERE n = {c}) AS {c}" for c in sample.ids)})
             FROM sample""")
-        listed = f"SELECT {sample.output_ids} AS listed FROM {subject.call('typed')}"
+        typed = subject.call("typed")
+        if issubclass(subject.function, UsesRules):
+            con.execute(f"CREATE TABLE typed_rules AS FROM {sample.model.replace('sample', 'typed')}")
+            typed = subject.call("typed", rules="typed_rules")
+        listed = f"SELECT {sample.output_ids} AS listed FROM {typed}"
         if issubclass(subject.function, ReadsFeatures) and kind in ("double", "decimal"):
             with refused("is continuous"):
                 rows(con, listed)
@@ -261,7 +269,7 @@ class TestTypes:
         assert value(con, f"SELECT bool_and(listed = list_sort(listed)) FROM ({listed})")
         tally = "SELECT n, count(*) FROM (SELECT unnest({}) AS out FROM {}) JOIN ids ON out = {} GROUP BY n ORDER BY n"
         expected = rows(con, tally.format(sample.output_ids, subject.call(), "n"))
-        assert rows(con, tally.format(sample.output_ids, subject.call("typed"), "id")) == expected
+        assert rows(con, tally.format(sample.output_ids, typed, "id")) == expected
 
     @pytest.mark.parametrize("key", [*ID_TYPES.values(), "$ = 1", "[$, NULL]"], ids=[*ID_TYPES, "boolean", "list"])
     @grouping

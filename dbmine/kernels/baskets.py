@@ -4,7 +4,10 @@ Basket b holds `items[starts[b]:starts[b + 1]]`, without repeats, and stands for
 In a Database they descend, and item i is in the baskets `holders[holder_starts[i]:holder_starts[i + 1]]`.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from dbmine.kernels.jit import LANES, Int32s, Int64s, array_helper, helper, index, kernel, mix, prefetch
 
@@ -23,11 +26,25 @@ def count_rows(baskets: Int32s, sizes: Int64s) -> None:
 
 
 @kernel
-def place_rows(baskets: Int32s, items: Int32s, cursors: Int64s, placed: Int32s) -> None:
+def place_rows(baskets: Int32s, items: NDArray[Any], cursors: Int64s, placed: NDArray[Any]) -> None:
     for row in range(len(baskets)):
         basket = index(baskets[row])
         placed[index(cursors[basket])] = items[row]
         cursors[basket] += 1
+
+
+@kernel
+def count_holders(starts: Int64s, items: Int32s, amounts: Int64s, tallies: Int64s) -> None:
+    """Fill a row of `tallies` for each item: its baskets, the sum of their `amounts` if there are any, and scratch."""
+    for basket in range(len(starts) - 1):
+        amount = amounts[basket] if len(amounts) else 0
+        for position in range(starts[basket], starts[basket + 1]):
+            if items[index(position)] >= 0:
+                item = index(items[index(position)])
+                is_new = tallies[item, 2] != basket + 1
+                tallies[item, 0] += is_new
+                tallies[item, 1] += is_new * amount
+                tallies[item, 2] = basket + 1
 
 
 @kernel

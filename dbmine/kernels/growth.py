@@ -13,6 +13,7 @@ import numpy as np
 
 from dbmine.kernels.baskets import Database, fill_bits, find_holders, have_same_holders, lay_out_bits, project, tally
 from dbmine.kernels.jit import Int32s, Int64s, atomic_add, helper, index, intersect, kernel, wide, with_room
+from dbmine.kernels.kin import Kin, are_kin, has_kin
 from dbmine.kernels.records import HEADER, MAX_OPTIONAL, sets_in_record, sort_range, subsets_within, write_record
 
 ALL, CLOSED, MAXIMAL = 0, 1, 2
@@ -35,6 +36,7 @@ def grow(
     root: Database,
     supports: Int32s,
     min_counts: Int32s,
+    kin: Kin,
     first: int,
     last: int,
     kind: int,
@@ -48,6 +50,7 @@ def grow(
     """Records of the frequent sets whose rarest item is in range(first, last). Items are numbered rarest first.
 
     Adds their number to found[0], and gives up once that passes `limit`. `scratch` is 4 zeros for each item, plus 4.
+    No set holds two items that are `kin`, and if any are, `kind` must be ALL.
     """
     room = len(supports) + 1
     counts, numbers, met, origins = scratch[:room], scratch[room:], scratch[2 * room :], scratch[3 * room :]
@@ -67,7 +70,7 @@ def grow(
             limits = (wide(min_counts[item]), kind, max_size, limit)
             stack, tallies = (levels, entries, names, path), (counts, met, origins)
             request = _search(
-                databases[-1], len(databases), bits, powers, stack, tallies, records, state, limits, found, stop
+                databases[-1], len(databases), kin, bits, powers, stack, tallies, records, state, limits, found, stop
             )
             if request == _GIVE_UP:
                 return records[:0]
@@ -106,6 +109,7 @@ def grow(
 def _search(
     database: Database,
     basket_depths: int,
+    kin: Kin,
     bits: Int64s,
     powers: Int64s,
     stack: tuple[Int64s, Int64s, Int32s, Int32s],
@@ -170,10 +174,13 @@ def _search(
             if count < min_count:
                 continue
             name = wide(names[index(other_place)]) if depth else other
+            is_alone = not has_kin(kin, name)
+            if not is_alone and are_kin(kin, name, wide(names[index(place)])):
+                continue
             if count == support and other < own:
                 closed = False
                 break
-            if count == support and (kind != ALL or optional < MAX_OPTIONAL):
+            if count == support and is_alone and (kind != ALL or optional < MAX_OPTIONAL):
                 path[index(length)] = ~name if kind == ALL else name
                 length += 1
                 optional += kind == ALL
@@ -183,7 +190,7 @@ def _search(
                 origins[index(end - top)] = other
             end += 1
             candidates += other > own
-            inseparable += count == support
+            inseparable += count == support and is_alone
         if as_baskets:
             for position in range(others):
                 counts[index(met[index(position)])] = 0

@@ -10,6 +10,7 @@ import numpy as np
 from dbmine.kernels.baskets import Database, fill_bits, lay_out_bits, project, tally
 from dbmine.kernels.jit import Int32s, Int64s, atomic_add, helper, index, intersect, kernel, wide, with_room
 from dbmine.kernels.keytable import number_of
+from dbmine.kernels.kin import Kin, are_kin
 from dbmine.kernels.records import HEADER, read_record, sort_range, subsets_within, write_record
 
 _SETS_AT_A_TIME = 256
@@ -19,6 +20,7 @@ _SETS_AT_A_TIME = 256
 def count_pairs(
     database: Database,
     min_counts: Int32s,
+    kin: Kin,
     singles: Int32s,
     spare: int,
     limit: int,
@@ -26,7 +28,10 @@ def count_pairs(
     stop: Int64s,
     scratch: Int32s,
 ) -> tuple[Int32s, float]:
-    """Level 2. Every pair of frequent items is a candidate, so pairs are counted as the baskets show them."""
+    """Level 2. Every pair of frequent items is a candidate, so pairs are counted as the baskets show them.
+
+    Pairs that are `kin` are left out, and pruning then keeps them from every later level.
+    """
     counts, met = scratch[: len(min_counts)], scratch[len(min_counts) :]
     partners = np.empty(len(min_counts), np.int64)
     path = np.empty(2, np.int32)
@@ -37,7 +42,7 @@ def count_pairs(
         others = tally(database, item, item, counts, met)
         frequent = perfect = 0
         for other in met[:others]:
-            if counts[other] >= min_counts[item]:
+            if counts[other] >= min_counts[item] and not are_kin(kin, item, wide(other)):
                 partners[frequent] = other
                 frequent += 1
                 perfect += counts[other] == support

@@ -29,10 +29,10 @@ def mark_absorbed(
     any_count: bool,
     absorbed: Bools,
 ) -> None:
-    """Mark the sets one item smaller than these: those of equal count, or all if `any_count`."""
+    """Mark the sets one item smaller than these: those of equal count, or all if `any_count`. The empty set is none."""
     item_keys, buckets, smaller_counts = smaller
     for row in range(len(counts)):
         for position in range(offsets[row], offsets[row + 1]):
             subset = number_of(set_keys[row] ^ item_keys[items[position]], buckets)
-            if any_count or smaller_counts[subset] == counts[row]:
+            if subset >= 0 and (any_count or smaller_counts[subset] == counts[row]):
                 absorbed[subset] = True

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
+from dbmine.algorithms.patterns.inputs import basket_input, distinct_columns, item_domain, taxonomy_input
 from dbmine.engine.ids import Domain
 from dbmine.engine.plan import Given, Input, ListOf, Pages, Plan
 from dbmine.engine.source import Column, Source
 from dbmine.engine.sqltext import literal
 from dbmine.errors import DbmineError
-from dbmine.spec import Id, Miner, Param
+from dbmine.spec import Function, Id, Miner, Param, Table
 
 if TYPE_CHECKING:
     from dbmine.engine.work import Work
@@ -18,16 +19,41 @@ if TYPE_CHECKING:
 DEFAULT_MIN_SUPPORT, DEFAULT_MIN_COUNT = 0.01, 2
 DEFAULT_MAX_RESULTS = 50_000_000
 
-_SALES = (
+SALES = (
     "WITH sales(basket, item) AS (VALUES (1, 'bread'), (1, 'jam'), (2, 'bread'), (2, 'jam'), (2, 'tea'), (3, 'tea')) "
 )
 
 
-class BasketMiner(Miner):
+MaxResults = Annotated[int, Param("The most rows to return. A larger result is an error.", ge=1, le=1_000_000_000)]
+Item = Annotated[str, Param("The column of items, or of lists of items.")]
+
+
+class ReadsBaskets(Miner):
     basket: Annotated[
         str | None, Param("The column that says which basket a row belongs to. NULL if each row is a whole basket.")
     ] = "basket"
-    item: Annotated[str, Param("The column of items, or of lists of items.")] = "item"
+    item: Item = "item"
+
+    def basket_columns(self, source: Source, *others: str) -> dict[str, Column]:
+        """The columns that `item`, `basket` and other parameters name. Without `basket`, each row is a basket."""
+        item = source.column("item", self.item)
+        if self.basket is not None:
+            source.column("basket", self.basket, "If each row is a whole basket, pass basket := NULL" * item.is_list)
+        elif not item.is_list:
+            raise DbmineError(
+                f"basket is NULL, so item must be a LIST, but {literal(item.name)} is {item.type}. "
+                "Name the column that identifies a basket, with basket := ..."
+            )
+        return distinct_columns(source, {name: getattr(self, name) for name in ("basket", "item", *others)})
+
+
+class TakesTaxonomy(Function, shared=True):
+    taxonomy: Annotated[
+        Table | None, Param("A table with columns `item` and `parent`. Baskets then hold their items' ancestors too.")
+    ] = None
+
+
+class BasketMiner(ReadsBaskets, TakesTaxonomy):
     min_support: Annotated[
         float | None,
         Param(
@@ -39,32 +65,20 @@ class BasketMiner(Miner):
         Param(f"The least number of baskets that hold a set. {DEFAULT_MIN_COUNT} if neither limit is given.", ge=1),
     ] = None
     max_size: Annotated[int | None, Param("The most items in a set, or in both sides of a rule.", ge=1)] = None
-    max_results: Annotated[
-        int, Param("The most rows to return. A larger result is an error.", ge=1, le=1_000_000_000)
-    ] = DEFAULT_MAX_RESULTS
+    max_results: MaxResults = DEFAULT_MAX_RESULTS
 
-    def baskets(self, source: Source) -> tuple[Input, Domain]:
-        """How to read the baskets, and the domain of their items."""
-        if self.min_support == 0 and self.min_count is None:
-            raise DbmineError("min_support must be above 0. For every set that occurs at all, pass min_count := 1")
-        item = source.column("item", self.item)
-        if self.basket is not None:
-            hint = "If each row is a whole basket, pass basket := NULL" if item.is_list else ""
-            basket = source.column("basket", self.basket, hint)
-            if basket == item:
-                raise DbmineError(f"basket and item both name the column {literal(item.name)}. Give two columns")
-            basket_sql = basket.sql
-        elif item.is_list:
-            basket, basket_sql = Column("basket", "BIGINT"), "row_number() OVER ()"
-        else:
-            raise DbmineError(
-                f"basket is NULL, so item must be a LIST, but {literal(item.name)} is {item.type}. "
-                "Name the column that identifies a basket, with basket := ..."
-            )
-        items = Domain(item.element if item.is_list else item, "loose")
-        template = "patterns/basket_lists" if item.is_list else "patterns/basket_rows"
-        fields = {"basket": Domain(basket, "loose"), "item": items}
-        return Input(template, source, {"basket": basket_sql, "item": item.sql}, fields), items
+    def inputs(self, sources: Mapping[str, Source]) -> tuple[dict[str, Input | Given], Domain]:
+        """How to read the baskets and any taxonomy, and the domain of their items."""
+        check_support(self.min_support, self.min_count)
+        columns = self.basket_columns(sources["source"])
+        items = item_domain(columns["item"], sources)
+        baskets = basket_input(sources["source"], columns.get("basket"), columns["item"], items)
+        return {"baskets": baskets, **taxonomy_input(sources, items)}, items
+
+
+def check_support(min_support: float | None, min_count: int | None) -> None:
+    if min_support == 0 and min_count is None:
+        raise DbmineError("min_support must be above 0. For everything that occurs at all, pass min_count := 1")
 
 
 class ItemsetMiner(BasketMiner):
@@ -80,15 +94,15 @@ class ItemsetMiner(BasketMiner):
     ] = "all"
 
     def plan(self, sources: Mapping[str, Source]) -> Plan:
-        baskets, items = self.baskets(sources["source"])
+        inputs, items = self.inputs(sources)
         output: dict[str, ListOf | str] = {"items": ListOf(items), "count": "BIGINT", "support": "DOUBLE"}
-        return Plan({"baskets": baskets}, output)
+        return Plan(inputs, output)
 
 
 class FpGrowth(ItemsetMiner, name="fpgrowth"):
     """The sets of items that often share a basket, found by pattern growth."""
 
-    example = _SALES + "FROM fpgrowth(sales, min_support := 0.5)"
+    example = SALES + "FROM fpgrowth(sales, min_support := 0.5)"
 
     def run(self, work: Work) -> Pages:
         from dbmine.algorithms.patterns import fpgrowth
@@ -99,7 +113,7 @@ class FpGrowth(ItemsetMiner, name="fpgrowth"):
 class Apriori(ItemsetMiner, name="apriori"):
     """The sets of items that often share a basket, found one size at a time."""
 
-    example = _SALES + "FROM apriori(sales, min_support := 0.5)"
+    example = SALES + "FROM apriori(sales, min_support := 0.5)"
 
     def run(self, work: Work) -> Pages:
         from dbmine.algorithms.patterns import apriori
@@ -110,7 +124,7 @@ class Apriori(ItemsetMiner, name="apriori"):
 class AssociationRules(BasketMiner, name="association_rules"):
     """Rules of the form "baskets with these items tend to hold those too", with measures of their strength."""
 
-    example = _SALES + "FROM association_rules(sales, min_confidence := 0.8) ORDER BY lift DESC"
+    example = SALES + "FROM association_rules(sales, min_confidence := 0.8) ORDER BY lift DESC"
     columns: ClassVar = {
         "antecedent": "The items X that the rule starts from, as a sorted list.",
         "consequent": "The items Y that it predicts, as a sorted list.",
@@ -136,8 +150,7 @@ class AssociationRules(BasketMiner, name="association_rules"):
     ] = False
 
     def plan(self, sources: Mapping[str, Source]) -> Plan:
-        baskets, items = self.baskets(sources["source"])
-        inputs: dict[str, Input | Given] = {"baskets": baskets}
+        inputs, items = self.inputs(sources)
         for name, texts in (("antecedent_has", self.antecedent_has), ("consequent_in", self.consequent_in)):
             if texts is not None:
                 inputs[name] = Given(items, list(texts))

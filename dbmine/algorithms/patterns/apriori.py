@@ -1,6 +1,5 @@
 """The driver of `apriori`: each level of frequent sets is complete before the next begins."""
 
-import functools
 import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,16 +8,17 @@ import numpy as np
 
 from dbmine.algorithms.patterns import DEFAULT_MAX_RESULTS, Apriori
 from dbmine.algorithms.patterns.baskets import Baskets, read_baskets
-from dbmine.algorithms.patterns.itemsets import Itemsets, SetPage, Sets, TooMany, result_pages, set_table, within_limit
+from dbmine.algorithms.patterns.itemsets import Itemsets, SetPage, result_pages, set_table, unabsorbed
+from dbmine.algorithms.patterns.limits import TooMany
 from dbmine.engine.plan import Pages
 from dbmine.engine.work import Work
 from dbmine.kernels import levels, subsets
-from dbmine.kernels.jit import Bools, Int32s, Int64s
+from dbmine.kernels.jit import Int32s, Int64s
 
 
 def run(options: Apriori, work: Work) -> Pages:
     baskets = read_baskets(options, work)
-    found = within_limit(baskets, work, options.max_results, lambda items: _mine(options, baskets, items, work))
+    found = baskets.within_limit(work, options.max_results, lambda items: _mine(options, baskets, items, work))
     return result_pages(found, baskets)
 
 
@@ -43,31 +43,12 @@ def _mine(options: Apriori, baskets: Baskets, items: range, work: Work) -> tuple
     pairs = itertools.pairwise(itertools.chain(_levels(baskets, items, max_size + 1, limit, work), [None]))
     for below, above in itertools.islice(pairs, max_size):
         assert below is not None
-        absorbed = _absorbed(below.table, above.pages if above else [], options.kind == "maximal", work)
-        for page in below.pages:
-            sets = page()
-            keep, absorbed = ~absorbed[: len(sets.counts)], absorbed[len(sets.counts) :]
-            pages.append(functools.partial(_kept, page, keep))
-            count += int(keep.sum())
+        kept, kept_count = unabsorbed(below.pages, below.table, above.pages if above else [], options.kind, work)
+        pages += kept
+        count += kept_count
         if count > options.max_results:
             raise TooMany("itemsets", options.max_results)
     return pages, count
-
-
-def _kept(page: SetPage, keep: Bools) -> Sets:
-    return page().where(keep)
-
-
-def _absorbed(table: subsets.SetTable, above: list[SetPage], any_count: bool, work: Work) -> Bools:
-    item_keys, _, counts = table
-    absorbed = np.zeros(len(counts), np.bool_)
-
-    def mark(page: SetPage) -> None:
-        sets = page()
-        subsets.mark_absorbed(*sets, sets.keys(item_keys), table, any_count, absorbed)
-
-    work.threads.map(mark, above)
-    return absorbed
 
 
 def _levels(baskets: Baskets, items: range, max_size: int, limit: int, work: Work) -> Iterator[_Level]:
@@ -104,8 +85,10 @@ def _next_level(
         database, min_counts, size = baskets.database, baskets.min_counts, level.max_size
         rest = (spare, limit, found, work.threads.stop, baskets.scratch())
         if size == 1:
-            return levels.count_pairs(database, min_counts, part, *rest)
+            return levels.count_pairs(database, min_counts, baskets.kin, part, *rest)
         return levels.count_candidates(database, min_counts, part, size, (item_keys, buckets), *rest)
 
     results = work.threads.map(extend, level.parts)
-    return [part for part, _ in results if len(part)], sum(to_come for _, to_come in results)
+    # The bound counts sets that a taxonomy rules out.
+    to_come = 0 if baskets.has_taxonomy else sum(to_come for _, to_come in results)
+    return [part for part, _ in results if len(part)], to_come

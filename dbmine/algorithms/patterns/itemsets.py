@@ -1,31 +1,22 @@
-"""What the miners share: sets spelled out from records, look-up by subset, and the limit on results."""
+"""What the miners share: sets spelled out from records, and look-up by subset."""
 
 import dataclasses
 import functools
 import itertools
-import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from dbmine.algorithms.patterns.baskets import Baskets
+from dbmine.algorithms.patterns.labels import Labels
 from dbmine.engine.plan import GROUP, PAGE_ROWS, Lists, Page, Pages
 from dbmine.engine.work import Work, joined
-from dbmine.errors import DbmineError
 from dbmine.kernels import records, subsets
 from dbmine.kernels.jit import Bools, Int32s, Int64s
 from dbmine.kernels.keytable import KeyTable
 
-Found = TypeVar("Found")
 _PAGE_ITEMS = 1 << 19
-_RUNS = 100
-
-
-class TooMany(DbmineError):
-    def __init__(self, what: str, limit: int, *more_advice: str) -> None:
-        advice = ", ".join(["Raise min_support or min_count", "set max_size", *more_advice])
-        super().__init__(f"the number of {what} is past the limit of {limit:,}. {advice}, or raise max_results")
 
 
 class Sets(NamedTuple):
@@ -39,7 +30,7 @@ class Sets(NamedTuple):
         lengths = np.diff(self.offsets)
         return Sets(np.append(0, np.cumsum(lengths[keep])), self.labels[np.repeat(keep, lengths)], self.counts[keep])
 
-    def groups(self, baskets: Baskets) -> Int32s:
+    def groups(self, baskets: Labels) -> Int32s:
         if len(baskets.totals) == 1:
             return np.zeros(len(self.counts), np.int32)
         return baskets.label_groups[self.labels[self.offsets[:-1]]]
@@ -49,7 +40,7 @@ class Sets(NamedTuple):
         subsets.key_sets(self.offsets, self.labels, item_keys, keys)
         return keys
 
-    def page(self, baskets: Baskets) -> Page:
+    def page(self, baskets: Labels) -> Page:
         groups = self.groups(baskets)
         return {
             GROUP: groups,
@@ -63,6 +54,39 @@ SetPage = Callable[[], Sets]
 """Spells out a page of itemsets, anew on each call."""
 
 
+class Cut(NamedTuple):
+    """About a page's worth of records."""
+
+    records: Int32s
+    shared: Int32s
+    """What the first record keeps of the one before."""
+    sets: int
+    items: int
+    """A bound on the items of all the sets."""
+
+    def path(self, longest: int) -> Int32s:
+        path = np.empty(longest + 1, np.int32)
+        path[: len(self.shared)] = self.shared
+        return path
+
+    def expand(self, labels: Labels, max_size: int) -> Sets:
+        sets = Sets(np.empty(self.sets + 1, np.int64), np.empty(self.items, np.int32), np.empty(self.sets, np.int32))
+        records.expand(self.records, self.path(labels.longest), labels.labels, max_size, *sets)
+        return sets._replace(labels=sets.labels[: sets.offsets[-1]])
+
+
+def cut_records(part: Int32s, longest: int, max_size: int) -> list[Cut]:
+    path = np.empty(longest + 1, np.int32)
+    cuts = []
+    start = 0
+    while start < len(part):
+        shared = path[: part[start]].copy()
+        end, sets, items = records.measure(part, start, path, max_size, PAGE_ROWS, _PAGE_ITEMS)
+        cuts.append(Cut(part[start:end], shared, sets, items))
+        start = end
+    return cuts
+
+
 @dataclasses.dataclass(frozen=True)
 class Itemsets:
     """Itemsets as a miner's records."""
@@ -73,26 +97,9 @@ class Itemsets:
     max_size: int
 
     def pages(self, work: Work) -> list[SetPage]:
-        return list(itertools.chain.from_iterable(work.threads.map(self._cut, list(_coalesced(self.parts)))))
-
-    def _cut(self, part: Int32s) -> list[SetPage]:
-        path = np.empty(self.baskets.longest + 1, np.int32)
-        pages: list[SetPage] = []
-        start = 0
-        while start < len(part):
-            shared = path[: part[start]].copy()
-            end, sets, items = records.measure(part, start, path, self.max_size, PAGE_ROWS, _PAGE_ITEMS)
-            pages.append(functools.partial(_expand, part[start:end], shared, sets, items, self.baskets, self.max_size))
-            start = end
-        return pages
-
-
-def _expand(part: Int32s, shared: Int32s, count: int, items: int, baskets: Baskets, max_size: int) -> Sets:
-    path = np.empty(baskets.longest + 1, np.int32)
-    path[: len(shared)] = shared
-    offsets, labels, counts = np.empty(count + 1, np.int64), np.empty(items, np.int32), np.empty(count, np.int32)
-    records.expand(part, path, baskets.labels, max_size, offsets, labels, counts)
-    return Sets(offsets, labels[: offsets[-1]], counts)
+        cut = functools.partial(cut_records, longest=self.baskets.longest, max_size=self.max_size)
+        cuts = itertools.chain.from_iterable(work.threads.map(cut, list(_coalesced(self.parts))))
+        return [functools.partial(one.expand, self.baskets, self.max_size) for one in cuts]
 
 
 def result_pages(pages: list[SetPage], baskets: Baskets) -> Pages:
@@ -128,32 +135,22 @@ def _random_keys(count: int, seed: int) -> Int64s:
     return np.random.PCG64(seed).random_raw(count).view(np.int64)
 
 
-def within_limit(
-    baskets: Baskets, work: Work, limit: int, mine: Callable[[range], tuple[list[Found], int]]
-) -> list[Found]:
-    """Mine all groups at once. If that finds too much, mine smaller runs of them, to learn which are to blame.
+def unabsorbed(
+    pages: list[SetPage], table: subsets.SetTable, above: list[SetPage], kind: str, work: Work
+) -> tuple[list[SetPage], int]:
+    """The closed or maximal sets of some pages, and how many, given their table and the sets one item larger."""
+    item_keys, _, counts = table
+    absorbed = np.zeros(len(counts), np.bool_)
 
-    `mine` takes the items of some groups, and returns what it found and how many rows that makes.
-    """
-    results: list[Found] = []
-    total = 0
-    runs = [range(len(baskets.totals))]
-    while runs:
-        groups = runs.pop()
-        items = baskets.items_of(groups)
-        try:
-            found, count = mine(items)
-        except TooMany as error:
-            if len(groups) == 1:
-                total_baskets, least = baskets.totals[groups[0]], baskets.min_counts[items.start]
-                context = f"for sets in at least {least:,} of {total_baskets:,} baskets"
-                work.fail_group(groups[0], DbmineError(f"{context}, {error}"))
-            else:
-                step = math.ceil(len(groups) / _RUNS)
-                runs += [groups[start : start + step] for start in reversed(range(0, len(groups), step))]
-            continue
-        results += found
-        total += count
-        if total > limit:
-            raise TooMany("results in all groups together", limit)
-    return results
+    def mark(page: SetPage) -> None:
+        sets = page()
+        subsets.mark_absorbed(*sets, sets.keys(item_keys), table, kind == "maximal", absorbed)
+
+    work.threads.map(mark, above)
+    ends = np.cumsum(work.threads.map(lambda page: len(page().counts), pages), dtype=np.int64)
+    kept = zip(pages, np.split(~absorbed, ends), strict=False)
+    return [functools.partial(_kept, page, keep) for page, keep in kept], len(counts) - int(absorbed.sum())
+
+
+def _kept(page: SetPage, keep: Bools) -> Sets:
+    return page().where(keep)

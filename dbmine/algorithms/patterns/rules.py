@@ -9,13 +9,14 @@ import numpy as np
 from dbmine.algorithms.patterns import DEFAULT_MAX_RESULTS, AssociationRules
 from dbmine.algorithms.patterns.baskets import Baskets, read_baskets
 from dbmine.algorithms.patterns.fpgrowth import grow_itemsets
-from dbmine.algorithms.patterns.itemsets import SetPage, Sets, TooMany, set_table, within_limit
+from dbmine.algorithms.patterns.itemsets import SetPage, Sets, set_table
+from dbmine.algorithms.patterns.limits import TooMany
 from dbmine.engine.plan import GROUP, PAGE_ROWS, Lists, Page, Pages
 from dbmine.engine.sqltext import literal
 from dbmine.engine.work import Work
 from dbmine.kernels import rules as kernels
 from dbmine.kernels.fisher import fisher
-from dbmine.kernels.jit import Bools, Int32s
+from dbmine.kernels.jit import Bools, Floats, Int32s, Int64s
 from dbmine.kernels.records import HEADER
 
 
@@ -35,7 +36,7 @@ class _Rules(NamedTuple):
 def run(options: AssociationRules, work: Work) -> Pages:
     baskets = read_baskets(options, work)
     roles = _roles(options, baskets, work)
-    found = within_limit(baskets, work, options.max_results, lambda items: _mine(options, baskets, items, roles, work))
+    found = baskets.within_limit(work, options.max_results, lambda items: _mine(options, baskets, items, roles, work))
     return [functools.partial(_page, rules, baskets) for rules in found]
 
 
@@ -111,7 +112,7 @@ def _page(rules: _Rules, baskets: Baskets) -> Page:
     sets, fields = rules.sets, rules.fields.reshape(-1, kernels.FIELDS).T.astype(np.int64, order="C")
     rows = fields[kernels.SET]
     room = np.diff(sets.offsets).take(rows).sum()
-    sides = [Lists(np.empty(len(rows) + 1, np.int64), np.empty(room, np.int32)) for _ in range(2)]
+    sides = [(np.empty(len(rows) + 1, np.int64), np.empty(room, np.int32)) for _ in range(2)]
     kernels.split_sets(sets.offsets, sets.labels, rules.fields, *sides[0], *sides[1])
     antecedent, consequent = (Lists(offsets, baskets.codes(labels[: offsets[-1]])) for offsets, labels in sides)
     groups = sets.groups(baskets).take(rows)
@@ -121,7 +122,18 @@ def _page(rules: _Rules, baskets: Baskets) -> Page:
         "consequent_count": fields[kernels.CONSEQUENT_COUNT],
         "baskets": baskets.totals.take(groups),
     }
-    p_values = np.empty(len(rows))
-    both, first, second, totals = (column.astype(np.float64) for column in counts.values())
-    fisher(both, first, second, totals, p_values)
-    return {GROUP: groups, "antecedent": antecedent, "consequent": consequent, **counts, "p_value": p_values}
+    return {
+        GROUP: groups,
+        "antecedent": antecedent,
+        "consequent": consequent,
+        **counts,
+        "p_value": p_values(*counts.values()),
+    }
+
+
+def p_values(*counts: Int64s) -> Floats:
+    """From the baskets with both sides, with the antecedent, with the consequent, and in all."""
+    both, first, second, totals = (column.astype(np.float64) for column in counts)
+    found = np.empty(len(both))
+    fisher(both, first, second, totals, found)
+    return found
