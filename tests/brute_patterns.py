@@ -21,15 +21,26 @@ def subsets(items, proper=False):
     return itertools.chain.from_iterable(itertools.combinations(items, size) for size in sizes)
 
 
-def frequent(baskets, min_count):
+def ancestors(item, links):
+    parents = {parent for child, parent in links if child == item}
+    return parents.union(*(ancestors(parent, links) for parent in parents))
+
+
+def frequent(baskets, min_count, taxonomy=()):
+    above = {item: ancestors(item, taxonomy) for item, _ in taxonomy}
+    baskets = [set(basket).union(*(above.get(item, ()) for item in basket)) for basket in baskets]
     counts = Counter()
     for basket, weight in Counter(tuple(sorted(set(basket))) for basket in baskets).items():
         counts.update(dict.fromkeys(subsets(basket), weight))
-    return {items: count for items, count in counts.items() if count >= min_count}
+    return {
+        items: count
+        for items, count in counts.items()
+        if count >= min_count and not (above and any(above.get(item, set()).intersection(items) for item in items))
+    }
 
 
-def itemsets(baskets, min_count, kind="all", max_size=None):
-    counts = frequent(baskets, min_count)
+def itemsets(baskets, min_count, kind="all", max_size=None, taxonomy=()):
+    counts = frequent(baskets, min_count, taxonomy)
     absorbed = {
         smaller
         for items, count in counts.items()
@@ -49,8 +60,9 @@ def rules(
     antecedent_has=(),
     consequent_in=None,
     non_redundant=False,
+    taxonomy=(),
 ):
-    counts = itemsets(baskets, min_count, max_size=max_size)
+    counts = itemsets(baskets, min_count, max_size=max_size, taxonomy=taxonomy)
 
     def confidence(antecedent, consequent):
         return Fraction(counts[tuple(sorted(antecedent + consequent))], counts[antecedent])

@@ -22,7 +22,7 @@ SAMPLES = {
         _SALES,
         rows=f"SELECT *, (basket % 7 + item) / 4 AS worth FROM ({_SALES.rows})",
         columns={**_SALES.columns, "utility": "worth"},
-        options="min_utility := 30",
+        options="min_utility := 12",
     ),
     "sequential_patterns": Sample(
         f"SELECT store, basket % 30 AS customer, basket // 30 AS visit, item FROM ({_SALES.rows})",

@@ -1,7 +1,6 @@
 """Utilities as whole numbers of a power of ten, so that sums are exact and do not depend on the rows' order."""
 
 import math
-from decimal import ROUND_FLOOR, Context
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from dbmine.kernels.jit import Floats, Int32s, Int64s
 _LARGEST = 1e290
 _MOST_PLACES = 300
 _EXACT = 1 << 53
-_DIGITS = Context(prec=15, rounding=ROUND_FLOOR)
+_BEFORE_ROUNDING = 1 - Fraction(1, 1 << 51)
 # Rounding to units is harmless if it changes each value by less than this share, or the threshold is this many units.
 _NEGLIGIBLE, _ENOUGH_UNITS = 1e-9, 10**7
 
@@ -77,6 +76,6 @@ def _fault(values: Floats, name: str) -> str:
 
 
 def _threshold(options: UtilityItemsets, places: int, total: int) -> int:
-    """The least units that meet both limits, which are read as decimals of up to 15 digits, as utilities are."""
-    utility, share = (_DIGITS.create_decimal(repr(limit or 0)) for limit in (options.min_utility, options.min_share))
-    return min(math.ceil(max(Fraction(utility) * Fraction(10) ** places, Fraction(share) * total)), total + 1)
+    """The least units that meet both limits, which are doubles and so may have been rounded up."""
+    least = max(Fraction(options.min_utility or 0) * Fraction(10) ** places, Fraction(options.min_share or 0) * total)
+    return min(math.ceil(least * _BEFORE_ROUNDING), total + 1)

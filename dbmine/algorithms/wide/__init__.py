@@ -89,7 +89,7 @@ def is_flag(feature: FeatureColumn) -> bool:
 def _field(feature: FeatureColumn) -> tuple[str, Domain | str]:
     column = feature.column
     if is_flag(feature):
-        return column.sql, "BOOLEAN"
+        return column.sql, Domain(column, "loose")
     if feature.kind == "category":
         return feature.sql, Domain(Column(column.name, "VARCHAR"), "loose")
     if column.type in FLOATS or column.type.startswith("DECIMAL("):

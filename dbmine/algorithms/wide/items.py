@@ -76,7 +76,7 @@ def _spelled(items: Int64s, names: pa.Array) -> pa.Array:
 def _items(feature: FeatureColumn, field: str, members: list[Int64s | slice], bins: int, work: Work) -> _Items:
     blocks = work.take("rows", field)
     if is_flag(feature):
-        return _Items(np.array(pa.concat_arrays(blocks).fill_null(False)), _texts([feature.name]))
+        return _Items(joined([codes == 1 for codes in blocks], np.bool_), _texts([feature.name]))
     if blocks[0].dtype == np.float64:
         return _binned(feature, joined(blocks, np.float64), members, bins, spell_number)
     codes: Int32s = joined(blocks, np.int32)
