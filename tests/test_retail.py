@@ -20,6 +20,7 @@ def test_every_step_agrees_with_plain_sql(con, public, data):
         con.execute(f"CREATE TABLE invoice_lines AS FROM {public('baskets/online_retail')}")
     con.execute(EXAMPLE.read_text(encoding="utf-8"))
     con.execute("""CREATE TABLE carts AS SELECT basket, list(item) AS items FROM later GROUP BY basket;
+        CREATE TABLE popular AS SELECT item FROM sales GROUP BY item ORDER BY count(*) DESC, item LIMIT 50;
         CREATE TABLE common AS SELECT DISTINCT unnest(antecedent) AS key, * FROM checked;
         CREATE TABLE met AS SELECT DISTINCT basket, items, common.* EXCLUDE (key)
         FROM (SELECT *, unnest(items) AS key FROM carts) JOIN common USING (key)
@@ -48,10 +49,10 @@ def test_every_step_agrees_with_plain_sql(con, public, data):
     )
     assert_same(
         con,
-        "SELECT pattern[1][1], pattern[2][1], count FROM journeys WHERE len(pattern) = 2 AND len(flatten(pattern)) = 2",
+        """SELECT pattern[1][1] AS a, pattern[2][1] AS b, count FROM journeys
+        WHERE len(flatten(pattern)) = 2 AND a IN (FROM popular) AND b IN (FROM popular)""",
         """WITH least AS (SELECT 0.015 * count(DISTINCT customer_id) FROM sales),
-        bought AS (SELECT *, invoice_date + INTERVAL 2 MONTH AS deadline FROM sales
-            QUALIFY count(DISTINCT customer_id) OVER (PARTITION BY item) >= (FROM least))
+        bought AS (SELECT *, invoice_date + INTERVAL 2 MONTH AS deadline FROM sales SEMI JOIN popular USING (item))
         SELECT a.item, b.item, count(DISTINCT customer_id) AS n FROM bought a JOIN bought b USING (customer_id)
         WHERE b.invoice_date > a.invoice_date AND b.invoice_date <= a.deadline GROUP BY ALL HAVING n >= (FROM least)""",
     )

@@ -43,6 +43,9 @@ def random_events(rng):
         for sequence in range(rng.choice([1, 8, 40]))
         for _ in range(rng.randint(1, 8))
     ]
+    if rng.random() < 0.4:
+        # With one item to a step, the search takes a shorter way.
+        events = list({event[:2]: event for event in events}.values())
     events += [(None, 1, 1), (1, None, 1), (77, None, 1), (78, 1, None), (0, 0, None)]
     return rng.sample(events, len(events)) if rng.random() < 0.6 else sorted(events, key=str)
 
@@ -57,7 +60,7 @@ def mine(con, options, source="events", where="true"):
 
 
 def test_agrees_with_brute_force(con):
-    for seed in range(60):
+    for seed in range(80):
         rng = random.Random(seed)
         load(con, events := random_events(rng))
         count, size, gap = (

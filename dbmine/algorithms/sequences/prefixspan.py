@@ -18,6 +18,7 @@ from dbmine.engine.plan import GROUP, Lists, Page, Pages
 from dbmine.engine.threads import Threads
 from dbmine.engine.work import Work
 from dbmine.errors import DbmineError
+from dbmine.kernels import events
 from dbmine.kernels import prefixspan as kernels
 from dbmine.kernels.jit import Int32s, Int64s
 
@@ -25,8 +26,8 @@ from dbmine.kernels.jit import Int32s, Int64s
 def run(options: SequentialPatterns, work: Work) -> Pages:
     has_gaps = options.max_gap is not None
     rows, items = gather_apart(work, *("time", "deadline")[: 1 + has_gaps])
-    if len(rows.items) > kernels.MAX_EVENTS:
-        raise DbmineError(f"the source has more than {kernels.MAX_EVENTS:_} events. Filter or sample the sequences")
+    if len(rows.items) > events.MAX_EVENTS:
+        raise DbmineError(f"the source has more than {events.MAX_EVENTS:_} events. Filter or sample the sequences")
     supports, _ = count_holders(rows, len(items.codes))
     least = least_counts(options.min_support, options.min_count, rows.totals)
     frequent = np.flatnonzero(supports >= least[items.groups])
@@ -35,16 +36,14 @@ def run(options: SequentialPatterns, work: Work) -> Pages:
     frequent = frequent[order]
     supports, min_counts = supports[frequent].astype(np.int32), least[items.groups[frequent]].astype(np.int32)
 
-    links, starts, holders, longest = _lay_out(rows, numbers_of(frequent, len(items.codes)), work.threads)
+    links, lasts, starts, holders, longest = _lay_out(rows, numbers_of(frequent, len(items.codes)), work.threads)
     labels = dataclasses.replace(labels, longest=longest)
     roots = Roots(starts, holders, labels.size_limit(options.max_size), 2 * len(frequent))
+    sequences = kernels.Sequences(rows.items, links, lasts, supports, min_counts, longest, has_gaps)
 
     def new_step() -> Any:
-        scratch = (
-            np.zeros((roots.most_children, kernels.TALLIES), np.int32),
-            np.empty(roots.most_children + 1, np.int32),
-        )
-        return functools.partial(kernels.grow, rows.items, links, supports, min_counts, longest, has_gaps, *scratch)
+        tallies = np.zeros((roots.most_children, kernels.TALLIES), np.int32)
+        return functools.partial(kernels.grow, sequences, tallies, np.empty(len(tallies) + 1, np.int32))
 
     def mine(groups: range) -> tuple[list[Int32s], int]:
         own = labels.items_of(groups)
@@ -62,22 +61,26 @@ def run(options: SequentialPatterns, work: Work) -> Pages:
     return [functools.partial(_page, cut, labels) for some in cuts for cut in some]
 
 
-def _lay_out(rows: Rows, numbers: Int32s, threads: Threads) -> tuple[Int32s, Int64s, Int32s, int]:
-    """Turn the rows' items into events. Returns their links, each item's starts and list, and the longest sequence."""
-    times = _whole(rows.more.pop(0))
+def _lay_out(rows: Rows, numbers: Int32s, threads: Threads) -> tuple[Int32s, Int32s, Int64s, Int32s, int]:
+    """Turn the rows' items into events. Returns links, lasts, each item's starts and list, and the longest sequence."""
+    times, tasks, item_count = _whole(rows.more.pop(0)), rows.tasks(threads), int(numbers.max()) + 1
     deadlines = _whole(rows.more.pop()) if rows.more else times[:0]
-    links = np.empty((len(times), kernels.LINKS), np.int32)
+    links = np.empty((len(times), events.LINKS), np.int32)
 
-    def lay_out(task: slice) -> tuple[Int32s, Int32s, int]:
-        lists = np.empty((2, rows.starts[task.stop] - rows.starts[task.start]), np.int32)
-        size, longest = kernels.lay_out(
+    def lay_out(task: slice) -> tuple[Int32s, Int32s, tuple[int, int], int, bool]:
+        start = rows.starts[task.start]
+        lists = np.empty((2, rows.starts[task.stop] - start), np.int32)
+        listed, end, longest, is_plain = events.lay_out(
             rows.starts, task.start, task.stop, rows.items, numbers, times, deadlines, links, *lists
         )
-        return lists[0, :size], lists[1, :size], longest
+        return lists[0, :listed], lists[1, :listed], (start, end), longest, is_plain
 
-    firsts, positions, longest = map(list, zip(*threads.map(lay_out, rows.tasks(threads)), strict=True))
-    starts, [holders] = sorted_by(firsts, numbers.max() + 1, [positions], threads)
-    return links, starts, holders, max(1, *longest)
+    firsts, positions, spans, longest, are_plain = map(list, zip(*threads.map(lay_out, tasks), strict=True))
+    lasts = np.empty(len(times) * all(are_plain), np.int32)
+    if all(are_plain):
+        threads.map(lambda span: events.list_lasts(rows.items, links, span[0], span[1], item_count, lasts), spans)
+    starts, [holders] = sorted_by(firsts, item_count, [positions], threads)
+    return links, lasts, starts, holders, max(1, *longest)
 
 
 def _whole(times: NDArray[Any]) -> Int64s:
