@@ -53,9 +53,9 @@ REVENUE = f"""SELECT invoice_no AS basket, dense_rank() OVER (ORDER BY stock_cod
     WHERE customer_id IS NOT NULL AND utility > 0"""
 
 WORKLOADS = [
-    ("online_retail revenue", REVENUE, 35_000),
-    ("retail", priced(public("retail")), 15_000),
-    ("t10i4d100k", priced(public("t10i4d100k")), 50_000),
+    ("online_retail revenue", REVENUE, 50_000),
+    ("retail", priced(public("retail")), 60_000),
+    ("t10i4d100k", priced(public("t10i4d100k")), 120_000),
     ("mushroom", priced(public("mushroom")), 300_000),
     ("chess", priced(public("chess")), 550_000),
     ("1M rows", priced(generated(1_000_000)), 30_000),
@@ -74,7 +74,7 @@ SUBJECTS = [
 
 def races():
     for data, source, least in WORKLOADS:
-        peers = {f"SPMF {name}": partial(spmf_itemsets, name, least) for name in ["EFIM", "d2HUP"]}
-        peers["rusket"] = partial(rusket_itemsets, least)
+        peers = {"rusket": partial(rusket_itemsets, least)}
+        peers |= {f"SPMF {name}": partial(spmf_itemsets, name, least) for name in ["EFIM", "d2HUP"]}
         call = f"utility_itemsets(source, min_utility := {least})"
         yield Race("utility_itemsets", f"{data}, utility {least}", source, call, peers, itemsets, agree)

@@ -41,11 +41,13 @@ def test_every_step_agrees_with_plain_sql(con, public, data):
     )
     assert_same(
         con,
-        "SELECT items[1], items[2], utility, count FROM earners WHERE len(items) = 2",
-        """WITH lines AS (SELECT basket, item, sum(revenue::DOUBLE) AS revenue FROM sales GROUP BY ALL)
+        """SELECT items[1] AS a, items[2] AS b, utility, count FROM earners
+        WHERE len(items) = 2 AND a IN (FROM popular) AND b IN (FROM popular)""",
+        """WITH lines AS (SELECT basket, item, sum(revenue::DOUBLE) AS revenue
+            FROM sales SEMI JOIN popular USING (item) GROUP BY ALL)
         SELECT a.item, b.item, sum(a.revenue + b.revenue) AS utility, count(*) AS n
         FROM lines a JOIN lines b USING (basket) WHERE a.item < b.item GROUP BY ALL
-        HAVING n >= 10 AND utility >= 0.004 * (SELECT sum(revenue) FROM lines)""",
+        HAVING n >= 10 AND utility >= 0.004 * (SELECT sum(revenue) FROM sales)""",
     )
     assert_same(
         con,

@@ -124,6 +124,10 @@ def test_max_results_counts_only_the_sets_that_are_allowed(con, miner):
     assert value(con, query.format(3**6 - 1)) == 3**6 - 1
     with refused("max_results"):
         rows(con, query.format(3**6 - 2))
+    brute.load(con, [list(range(40))])
+    store_links(con, [(item, item + 100) for item in range(40)])
+    with refused("max_results"):
+        rows(con, query.format(10**9))
 
 
 def test_groceries(con, public):
@@ -135,13 +139,13 @@ def test_groceries(con, public):
         CREATE TABLE lines AS SELECT [item, parent] AS line FROM tree UNION SELECT [item, top] FROM levels;
         CREATE TABLE extended AS SELECT basket, unnest([item, middle, top]) AS item FROM sales JOIN levels USING (item)
         """)
-    plain = "fpgrowth(extended, min_support := 0.02) ANTI JOIN lines ON list_has_all(items, line)"
+    plain = "fpgrowth(extended, min_support := 0.06) ANTI JOIN lines ON list_has_all(items, line)"
     expected = mine(con, plain)
     assert any(len(items) > 3 for items, _ in expected)
-    assert mine(con, "fpgrowth(sales, taxonomy := tree, min_support := 0.02)") == expected
-    assert mine(con, "apriori(sales, taxonomy := tree, min_support := 0.02)") == expected
+    assert mine(con, "fpgrowth(sales, taxonomy := tree, min_support := 0.06)") == expected
+    assert mine(con, "apriori(sales, taxonomy := tree, min_support := 0.06)") == expected
     sets = "SELECT DISTINCT list_sort(antecedent || consequent) AS items, count FROM association_rules"
-    rules = f"({sets}(sales, taxonomy := tree, min_support := 0.02, min_confidence := 0))"
+    rules = f"({sets}(sales, taxonomy := tree, min_support := 0.06, min_confidence := 0))"
     assert mine(con, rules) == [row for row in expected if len(row[0]) > 1]
     with refused("the cycle '(.*)' -> '\\1'.*rename"):
         rows(con, "WITH t AS (SELECT item, level2 AS parent FROM levels) FROM fpgrowth(sales, taxonomy := t)")

@@ -135,7 +135,8 @@ def test_max_results_is_inclusive_and_refuses_an_explosion(con):
     con.execute("CREATE TABLE sales AS SELECT 1 AS basket, range AS item, 1 AS utility FROM range(300)")
     query = "SELECT count(*) FROM utility_itemsets(sales, min_utility := {})"
     assert value(con, query.format("1, max_size := 2, max_results := 45150")) == 45150
-    assert value(con, query.format("299")) == 301
-    for options in ["1, max_size := 2, max_results := 45149", "100, max_results := 1_000_000_000"]:
+    assert value(con, query.format("299, max_results := 301")) == 301
+    assert value(con, query.format("298, max_results := 45151")) == 45151
+    for options in ["1, max_size := 2, max_results := 45149", "100, max_results := 1_000_000_000", "290"]:
         with refused("Raise min_utility.*max_results"):
             rows(con, query.format(options))

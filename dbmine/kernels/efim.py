@@ -1,20 +1,12 @@
 """High-utility itemsets: Zida and others' EFIM (2015), with bounds that also use a limit on size.
 
-Utilities are whole numbers of a small unit, so sums are exact in any order. A basket is its prefix's utility, how many
-identical baskets it stands for, its number of items, and then each item with its utility, in descending order. A set
-grows by higher items. A node lists the baskets that hold its last item, in its parent's database.
+A set grows by higher items. A node lists the baskets that hold its last item, in its parent's database.
 """
 
-import numpy as np
-
-from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel, mix, prefetch, wide
-from dbmine.kernels.records import sort_range, subsets_within
+from dbmine.kernels.jit import Int32s, Int64s, helper, index, kernel, mix, prefetch, wide
 from dbmine.kernels.stacks import RECORDS, TOP, TRAILER, Search, Trail, give_up, next_node, push, report
+from dbmine.kernels.utilities import HEAD, LENGTH, MOST_UNITS, PREFIX, WEIGHT, certain_sets
 
-MOST_UNITS = 1 << 61
-"""In all the baskets of a group."""
-HEAD = 3
-_PREFIX, _WEIGHT, _LENGTH = range(HEAD)
 TALLIES = 4
 _COUNT, _UTILITY, _LOCAL, _SUBTREE = range(TALLIES)
 """For the set with one more item: its baskets and utility, and bounds on the utility of all its supersets under this
@@ -24,66 +16,7 @@ _KEY, _CURSOR = _LOCAL, _UTILITY
 SLOTS = 1 << 15
 _DATABASE = -1
 """In place of a node's item: the list is a database, whose nodes are done."""
-_DIGITS = 1e15
 _AHEAD = 8
-
-
-@kernel
-def to_units(starts: Int64s, scales: Floats, values: Floats, units: Int64s, rounded: Floats) -> None:
-    """Scale each group's values to whole numbers of up to 15 digits, which undoes the rounding of decimals to binary.
-
-    Notes for each group the most that rounding took from a value, as a share of it.
-    """
-    for group in range(len(scales)):
-        worst = 0.0
-        for row in range(starts[group], starts[group + 1]):
-            scaled, step = values[index(row)] * scales[group], 1
-            while scaled >= _DIGITS * step:
-                step *= 10
-            whole = np.rint(scaled / step)
-            units[index(row)] = wide(whole) * step
-            worst = max(worst, abs(whole * step - scaled) / max(scaled, 1e-300))
-        rounded[group] = worst
-
-
-@kernel
-def lay_out(
-    starts: Int64s,
-    codes: Int32s,
-    numbers: Int32s,
-    units: Int64s,
-    size: int,
-    root: Int64s,
-    items: Int32s,
-    owners: Int64s,
-) -> tuple[int, int]:
-    """Write baskets to `root` from `size` on, adding up repeats. `numbers` has each code's item, or -1, and then -1.
-
-    Lists each item with its basket's place, in `items` and `owners`. Returns how many, and the most in a basket.
-    """
-    rows = np.empty(len(items), np.int64)
-    listed = longest = 0
-    for basket in range(len(starts) - 1):
-        kept = 0
-        for row in range(starts[basket], starts[basket + 1]):
-            item = wide(numbers[codes[index(row)]])
-            rows[index(kept)] = item << 32 | row
-            kept += item >= 0
-        sort_range(rows, 0, kept)
-        end, last = size + HEAD, -1
-        for position in range(kept - 1, -1, -1):
-            item, utility = rows[index(position)] >> 32, units[index(rows[index(position)] & 0xFFFFFFFF)]
-            if item == last:
-                root[index(end - 1)] += utility
-            else:
-                root[index(end)], root[index(end + 1)] = item, utility
-                items[index(listed)], owners[index(listed)] = item, size
-                end, listed, last = end + 2, listed + 1, item
-        if kept:
-            length = (end - size - HEAD) // 2
-            root[index(size + _PREFIX)], root[index(size + _WEIGHT)], root[index(size + _LENGTH)] = 0, 1, length
-            size, longest = end, max(longest, length)
-    return listed, longest
 
 
 @kernel
@@ -142,9 +75,7 @@ def _grow(
         is_hopeless = False
         if extensible and useful > 1 and spare > 1:
             size = _project(source, holders, item, tallies, slots, stack, end)
-            most = _bound(stack, end, size, spare, threshold, min_count, tallies)
-            # If one basket meets the threshold with this set alone, so does every subset of its other items.
-            is_hopeless = subsets_within(min(most, 1000), min(spare, 64)) - 1 > search.limit
+            is_hopeless = _bound(stack, end, size, spare, threshold, min_count, tallies) > search.limit
             top = push(stack, size, size - start, _DATABASE, depth + 1)
             trail.state[TOP] = _deliver(stack, end, size, top, depth + 1, threshold, tallies, met[:useful])
         for position in range(useful):
@@ -170,7 +101,7 @@ def _best_of(count: int, total: int, largest: int, overflow: int) -> int:
 @helper
 def _overflow(spare: int) -> int:
     """A cap that keeps products with `spare` or less from overflowing, and yet is never what makes a bound."""
-    return 3 * MOST_UNITS // max(spare, 1)  # type: ignore[no-any-return]
+    return 3 * MOST_UNITS // max(spare, 1)
 
 
 @helper
@@ -189,7 +120,7 @@ def _tally(
         while source[index(own)] != item:
             total, largest = total + source[index(own + 1)], max(largest, source[index(own + 1)])
             own += 2
-        prefix, weight = source[index(basket + _PREFIX)] + source[index(own + 1)], source[index(basket + _WEIGHT)]
+        prefix, weight = source[index(basket + PREFIX)] + source[index(own + 1)], source[index(basket + WEIGHT)]
         count, utility = count + weight, utility + prefix
         rest, after = _best_of(spare - 1, total, largest, overflow), 0
         for cell in range(basket + HEAD, own if spare else 0, 2):
@@ -228,42 +159,42 @@ def _project(
         # Sets with one more item are already reported.
         if length < 2:
             continue
-        prefix, weight = source[index(basket + _PREFIX)] + source[index(cell + 1)], source[index(basket + _WEIGHT)]
+        prefix, weight = source[index(basket + PREFIX)] + source[index(cell + 1)], source[index(basket + WEIGHT)]
         twin = slots[index(signature >> 8 & mask)]
-        offset = HEAD if twin and stack[index(twin + _LENGTH)] == length else -1
+        offset = HEAD if twin and stack[index(twin + LENGTH)] == length else -1
         while 0 < offset < end - size and stack[index(twin + offset)] == stack[index(size + offset)]:
             offset += 2
         if offset == end - size:
-            stack[index(twin + _PREFIX)] += prefix
-            stack[index(twin + _WEIGHT)] += weight
+            stack[index(twin + PREFIX)] += prefix
+            stack[index(twin + WEIGHT)] += weight
             for offset in range(HEAD + 1, end - size, 2):
                 stack[index(twin + offset)] += stack[index(size + offset)]
         else:
-            stack[index(size + _PREFIX)], stack[index(size + _WEIGHT)] = prefix, weight
-            stack[index(size + _LENGTH)], slots[index(signature >> 8 & mask)] = length, size
+            stack[index(size + PREFIX)], stack[index(size + WEIGHT)] = prefix, weight
+            stack[index(size + LENGTH)], slots[index(signature >> 8 & mask)] = length, size
             size = end
     return size
 
 
 @helper
-def _bound(stack: Int64s, basket: int, size: int, spare: int, threshold: int, min_count: int, tallies: Int64s) -> int:
+def _bound(stack: Int64s, basket: int, size: int, spare: int, threshold: int, min_count: int, tallies: Int64s) -> float:
     """Tally each item's baskets that have a higher item, and its subtree bound, which is now tighter.
 
-    Returns the most items in a basket that meets both limits with its prefix alone.
+    Returns a number of results that are certain.
     """
-    most, overflow = 0, _overflow(spare)
+    certain, overflow = 0.0, _overflow(spare)
     while basket < size:
-        prefix, length = stack[index(basket + _PREFIX)], stack[index(basket + _LENGTH)]
-        if prefix >= threshold and stack[index(basket + _WEIGHT)] >= min_count:
-            most = max(most, length)
+        prefix, length = stack[index(basket + PREFIX)], stack[index(basket + LENGTH)]
         after = largest = stack[index(basket + HEAD + 1)]
         for cell in range(basket + HEAD + 2, basket + HEAD + 2 * length, 2):
             other, value = index(stack[index(cell)]), stack[index(cell + 1)]
             tallies[other, _COUNT] += 1
             tallies[other, _SUBTREE] += prefix + value + _best_of(spare - 1, after, largest, overflow)
             after, largest = after + value, max(largest, value)
+        if prefix + after >= threshold and stack[index(basket + WEIGHT)] >= min_count:
+            certain = max(certain, certain_sets(stack, basket, spare, threshold))
         basket += HEAD + 2 * length
-    return most
+    return certain
 
 
 @helper
@@ -279,7 +210,7 @@ def _deliver(
             row[_CURSOR] = top
             top = push(stack, top + row[_COUNT], row[_COUNT], wide(items[index(position)]), depth)
     while basket < size:
-        end = basket + HEAD + 2 * stack[index(basket + _LENGTH)]
+        end = basket + HEAD + 2 * stack[index(basket + LENGTH)]
         for cell in range(basket + HEAD + 2, end, 2):
             other = index(stack[index(cell)])
             stack[index(tallies[other, _CURSOR])] = basket

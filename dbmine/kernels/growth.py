@@ -13,7 +13,7 @@ import numpy as np
 
 from dbmine.kernels.baskets import Database, fill_bits, find_holders, have_same_holders, lay_out_bits, project, tally
 from dbmine.kernels.jit import Int32s, Int64s, atomic_add, helper, index, intersect, kernel, wide, with_room
-from dbmine.kernels.kin import Kin, are_kin, has_kin
+from dbmine.kernels.kin import ALONE, CATEGORY, Kin, are_kin, place_of
 from dbmine.kernels.records import HEADER, MAX_OPTIONAL, sets_in_record, sort_range, subsets_within, write_record
 
 ALL, CLOSED, MAXIMAL = 0, 1, 2
@@ -174,7 +174,7 @@ def _search(
             if count < min_count:
                 continue
             name = wide(names[index(other_place)]) if depth else other
-            is_alone = not has_kin(kin, name)
+            is_alone = place_of(kin, name) == ALONE
             if not is_alone and are_kin(kin, name, wide(names[index(place)])):
                 continue
             if count == support and other < own:
@@ -190,7 +190,7 @@ def _search(
                 origins[index(end - top)] = other
             end += 1
             candidates += other > own
-            inseparable += count == support and is_alone
+            inseparable += count == support and place_of(kin, name) != CATEGORY
         if as_baskets:
             for position in range(others):
                 counts[index(met[index(position)])] = 0

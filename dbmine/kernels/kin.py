@@ -2,33 +2,35 @@
 
 import numpy as np
 
-from dbmine.kernels.jit import Bools, Int32s, Int64s, helper, index, kernel
+from dbmine.kernels.jit import Bytes, Int32s, Int64s, helper, index, kernel, wide
 from dbmine.kernels.keytable import KeyTable, number_of
 
-Kin = tuple[Bools, Int64s]
-"""Whether each item has an ancestor or a descendant, and a KeyTable's buckets with every such pair."""
+Kin = tuple[Bytes, Int64s]
+"""Each item's place, and a KeyTable's buckets with every pair of an item and an ancestor."""
+ALONE, LEAF, CATEGORY = range(3)
+"""An item has no kin, only ancestors, or descendants. So two items that are not categories are never kin."""
 
-NO_KIN: Kin = np.zeros(0, np.bool_), np.zeros(0, np.int64)
+NO_KIN: Kin = np.zeros(0, np.uint8), np.zeros(0, np.int64)
 
 
 def kin_of(below: Int64s, above: Int64s, item_count: int) -> Kin:
     if not len(below):
         return NO_KIN
-    related, pairs = np.zeros(item_count, np.bool_), KeyTable(len(below))
-    related[below] = related[above] = True
+    places, pairs = np.zeros(item_count, np.uint8), KeyTable(len(below))
+    places[below], places[above] = LEAF, CATEGORY
     pairs.add(np.minimum(below, above) << 32 | np.maximum(below, above))
-    return related, pairs.buckets
+    return places, pairs.buckets
 
 
 @helper
-def has_kin(kin: Kin, item: int) -> bool:
-    return len(kin[0]) > 0 and kin[0][index(item)]
+def place_of(kin: Kin, item: int) -> int:
+    return wide(kin[0][index(item)]) if len(kin[0]) else ALONE
 
 
 @helper
 def are_kin(kin: Kin, first: int, second: int) -> bool:
     """Whether one item is an ancestor of the other."""
-    return has_kin(kin, first) and number_of(min(first, second) << 32 | max(first, second), kin[1]) >= 0
+    return place_of(kin, first) != ALONE and number_of(min(first, second) << 32 | max(first, second), kin[1]) >= 0
 
 
 @kernel

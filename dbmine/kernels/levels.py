@@ -2,7 +2,7 @@
 
 A level is the records of all frequent sets of one size, in lexicographic order, with items numbered rarest first.
 Each kernel also returns a lower bound on the frequent sets still to come: a set that p later items extend without
-losing a basket has a frequent superset for every subset of those p.
+losing a basket has a frequent superset for every subset of those p, if none is a category.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from dbmine.kernels.baskets import Database, fill_bits, lay_out_bits, project, tally
 from dbmine.kernels.jit import Int32s, Int64s, atomic_add, helper, index, intersect, kernel, wide, with_room
 from dbmine.kernels.keytable import number_of
-from dbmine.kernels.kin import Kin, are_kin
+from dbmine.kernels.kin import CATEGORY, Kin, are_kin, place_of
 from dbmine.kernels.records import HEADER, read_record, sort_range, subsets_within, write_record
 
 _SETS_AT_A_TIME = 256
@@ -45,7 +45,7 @@ def count_pairs(
             if counts[other] >= min_counts[item] and not are_kin(kin, item, wide(other)):
                 partners[frequent] = other
                 frequent += 1
-                perfect += counts[other] == support
+                perfect += counts[other] == support and place_of(kin, wide(other)) != CATEGORY
         sort_range(partners, 0, frequent)
         if size + frequent * (HEADER + 2) > len(records):
             records = with_room(records, size + frequent * (HEADER + 2))
@@ -64,6 +64,7 @@ def count_pairs(
 def count_candidates(
     database: Database,
     min_counts: Int32s,
+    kin: Kin,
     level: Int32s,
     length: int,
     table: tuple[Int64s, Int64s],
@@ -99,7 +100,7 @@ def count_candidates(
                 if size + item_count * (HEADER + 1) + length > len(records):
                     records = with_room(records, size + item_count * (HEADER + 1) + length)
                 at, size, shared, ready, frequent, bound = _join(
-                    level, at, end, path, rows, table, records, size, shared, ready, wide(min_counts[item]), spare
+                    level, at, end, path, rows, table, kin, records, size, shared, ready, wide(min_counts[item]), spare
                 )
                 to_come += bound
                 if atomic_add(found, 0, frequent) > limit or stop[0]:
@@ -133,6 +134,7 @@ def _join(
     path: Int32s,
     rows: tuple[Int64s, Int64s, Int32s, int],
     table: tuple[Int64s, Int64s],
+    kin: Kin,
     records: Int32s,
     size: int,
     shared: int,
@@ -175,6 +177,6 @@ def _join(
                     size = write_record(records, size, path, shared, length + 1, count)
                     shared = length
                     frequent += 1
-                    perfect += count == support
+                    perfect += count == support and place_of(kin, wide(last)) != CATEGORY
         to_come += subsets_within(perfect, spare) - 1
     return at, size, shared, ready, frequent, to_come

@@ -86,9 +86,7 @@ def _next_level(
         rest = (spare, limit, found, work.threads.stop, baskets.scratch())
         if size == 1:
             return levels.count_pairs(database, min_counts, baskets.kin, part, *rest)
-        return levels.count_candidates(database, min_counts, part, size, (item_keys, buckets), *rest)
+        return levels.count_candidates(database, min_counts, baskets.kin, part, size, (item_keys, buckets), *rest)
 
     results = work.threads.map(extend, level.parts)
-    # The bound counts sets that a taxonomy rules out.
-    to_come = 0 if baskets.has_taxonomy else sum(to_come for _, to_come in results)
-    return [part for part, _ in results if len(part)], to_come
+    return [part for part, _ in results if len(part)], sum(to_come for _, to_come in results)

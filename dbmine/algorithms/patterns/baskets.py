@@ -70,7 +70,7 @@ def read_baskets(options: BasketMiner, work: Work) -> Baskets:
     work.threads.check()
     database = _database(starts, items, order)
     return Baskets(
-        **vars(labels) | {"longest": int(np.diff(database[0]).max(initial=1))},
+        **vars(dataclasses.replace(labels, longest=int(np.diff(database[0]).max(initial=1)))),
         database=database,
         supports=supports[order],
         min_counts=min_counts[groups[order]].astype(np.int32),

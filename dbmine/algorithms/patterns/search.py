@@ -12,6 +12,9 @@ from dbmine.kernels.jit import Int32s, Int64s
 from dbmine.kernels.records import HEADER
 from dbmine.kernels.stacks import BOTTOM, FOUND, FULL, NEED, RECORDS, SHARED, SIZE, STATE, TOP, TRAILER, Search, Trail
 
+Step = Callable[[Search, Trail], None]
+"""Searches until the next pause."""
+
 
 class Part(NamedTuple):
     """Records that need no earlier ones, and a number for each if the miner gives one."""
@@ -35,12 +38,12 @@ def search(
     roots: Roots,
     first_items: Int64s,
     limit: int,
-    new_step: Callable[[], Callable[[Search, Trail], None]],
+    new_step: Callable[[], Step],
     threads: Threads,
 ) -> tuple[list[Part], int]:
-    """The patterns that begin with these items, and their number. If that is past the limit, some are missing.
+    """The patterns that begin with these items, and their number. If that is past the limit, there are none.
 
-    `new_step` gives each thread a function that searches until the next pause.
+    `new_step` is called once on each thread.
     """
     shared = np.zeros(FOUND + 1, np.int64)
     task = Search(first_items, roots.starts, roots.holders, roots.longest, limit, shared, threads.stop)
@@ -68,4 +71,4 @@ def search(
                 trail = trail._replace(stack=stack)
 
     found = threads.map(run, range(max(min(threads.count, len(first_items)), 1)))
-    return list(itertools.chain.from_iterable(found)), int(shared[FOUND])
+    return list(itertools.chain.from_iterable(found)) if shared[FOUND] <= limit else [], int(shared[FOUND])

@@ -99,7 +99,7 @@ class EvaluateRules(UsesRules, name="evaluate_rules"):
         "new_p_value": "Fisher's exact test on these baskets, one-sided.",
     }
 
-    prefix: Annotated[Text, Param("What the new columns' names begin with.")] = "new_"
+    prefix: Annotated[Text, Param("What the new columns' names begin with.")] = Text("new_")
     max_results: MaxResults = DEFAULT_MAX_RESULTS
 
     def plan(self, sources: Mapping[str, Source]) -> Plan:

@@ -1,6 +1,7 @@
 """How a table of rules is read beside baskets. Types alone decide this, while DuckDB binds."""
 
 import dataclasses
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from dbmine.engine.source import NULL_TYPE, Column, Source
 from dbmine.engine.sqltext import literal, render
 from dbmine.errors import DbmineError
 
+_PLAIN_TYPE = re.compile(r"[A-Z_ ]+(\(\d+,\d+\))?")
 _SIDES = ("antecedent", "consequent")
 _RULE_COLUMNS = (*_SIDES, "count", "support", "confidence", "lift", "leverage", "conviction", "jaccard", "p_value")
 
@@ -123,6 +125,6 @@ def _as_list(function: str, side: Column, item: Column) -> tuple[str, Column]:
         f"{function}: rules: column {literal(side.name)} is text. {fix}. DuckDB would not write a list as "
     )
     texts = render("rulebooks/text_as_list", column=side.sql, message=message)
-    if item.type.startswith("ENUM(") or item.type == NULL_TYPE:
+    if not _PLAIN_TYPE.fullmatch(item.type):
         return texts, side
     return f"{texts}::{item.type}[]", item

@@ -11,7 +11,7 @@ from dbmine.algorithms.patterns.itemsets import Cut, cut_records
 from dbmine.algorithms.patterns.labels import Labels, label_items, least_counts
 from dbmine.algorithms.patterns.limits import TooMany, within_limit
 from dbmine.algorithms.patterns.rows import Rows, count_holders, gather_apart, numbers_of, sorted_by
-from dbmine.algorithms.patterns.search import Roots, search
+from dbmine.algorithms.patterns.search import Roots, Step, search
 from dbmine.algorithms.sequences import SequentialPatterns
 from dbmine.engine.encoder import sortable
 from dbmine.engine.plan import GROUP, Lists, Page, Pages
@@ -28,20 +28,20 @@ def run(options: SequentialPatterns, work: Work) -> Pages:
     rows, items = gather_apart(work, *("time", "deadline")[: 1 + has_gaps])
     if len(rows.items) > events.MAX_EVENTS:
         raise DbmineError(f"the source has more than {events.MAX_EVENTS:_} events. Filter or sample the sequences")
-    supports, _ = count_holders(rows, len(items.codes))
+    counts, _ = count_holders(rows, len(items.codes))
     least = least_counts(options.min_support, options.min_count, rows.totals)
-    frequent = np.flatnonzero(supports >= least[items.groups])
+    frequent = np.flatnonzero(counts >= least[items.groups])
     # Numbered by value, the items of a step come out sorted.
     labels, order = label_items(work, items.groups[frequent], items.codes[frequent], 0 * frequent, rows.totals)
     frequent = frequent[order]
-    supports, min_counts = supports[frequent].astype(np.int32), least[items.groups[frequent]].astype(np.int32)
+    supports, min_counts = counts[frequent].astype(np.int32), least[items.groups[frequent]].astype(np.int32)
 
     links, lasts, starts, holders, longest = _lay_out(rows, numbers_of(frequent, len(items.codes)), work.threads)
     labels = dataclasses.replace(labels, longest=longest)
     roots = Roots(starts, holders, labels.size_limit(options.max_size), 2 * len(frequent))
     sequences = kernels.Sequences(rows.items, links, lasts, supports, min_counts, longest, has_gaps)
 
-    def new_step() -> Any:
+    def new_step() -> Step:
         tallies = np.zeros((roots.most_children, kernels.TALLIES), np.int32)
         return functools.partial(kernels.grow, sequences, tallies, np.empty(len(tallies) + 1, np.int32))
 

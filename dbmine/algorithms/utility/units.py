@@ -11,7 +11,7 @@ from dbmine.algorithms.utility import UtilityItemsets
 from dbmine.engine.sqltext import identifier, literal
 from dbmine.engine.work import Work
 from dbmine.errors import DbmineError
-from dbmine.kernels import efim as kernels
+from dbmine.kernels import utilities as kernels
 from dbmine.kernels.jit import Floats, Int32s, Int64s
 
 _LARGEST = 1e290
@@ -34,7 +34,7 @@ class Units(NamedTuple):
         for _ in range(3 if units.max() >= _EXACT else 0):
             has_zero = (units >= _EXACT) & (units % 10 == 0)
             units, places = np.where(has_zero, units // 10, units), places - has_zero
-        return units / 10.0 ** np.maximum(places, 0) * 10.0 ** np.maximum(-places, 0)  # type: ignore[no-any-return]
+        return units / 10.0 ** np.maximum(places, 0) * 10.0 ** np.maximum(-places, 0)
 
 
 def to_units(options: UtilityItemsets, rows: Rows, work: Work) -> tuple[Units, Int64s]:
