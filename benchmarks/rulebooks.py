@@ -44,10 +44,10 @@ def fingerprint(columns):
     return lambda con: con.execute(f"SELECT count(*), bit_xor(hash({columns})) FROM result").fetchall()
 
 
-def some_rules(options, source="source"):
-    """100,000 rules, which are not just the strongest."""
-    mined = f"association_rules({source}, {options})"
-    return f"CREATE TABLE rules AS FROM {mined} ORDER BY hash(antecedent, consequent) LIMIT 100_000"
+def some_rules(count, options):
+    """A sample, so that they are not just the strongest."""
+    mined = f"association_rules(source, {options})"
+    return f"CREATE TABLE rules AS FROM {mined} ORDER BY hash(antecedent, consequent) LIMIT {count}"
 
 
 SUBJECTS = []
@@ -62,12 +62,12 @@ def races():
         for name, (peer, columns) in _FUNCTIONS.items():
             yield Race(
                 name,
-                f"{data}, 100,000 rules",
+                f"{data}, 5,000 rules",
                 public(data),
                 f"{name}(rules, source)",
                 {"plain SQL": peer},
                 fingerprint(columns),
-                setup=some_rules(f"min_count := {count}"),
+                setup=some_rules(5000, f"min_count := {count}"),
             )
 
 
@@ -80,7 +80,7 @@ def million():
         ("dense", dense, "min_support := 0.01, min_confidence := 0.05"),
     ]:
         for name in _FUNCTIONS:
-            yield Race(name, data, source, f"{name}(rules, source)", {}, None, setup=some_rules(options))
+            yield Race(name, data, source, f"{name}(rules, source)", {}, None, setup=some_rules(100_000, options))
 
 
 if __name__ == "__main__":

@@ -34,6 +34,25 @@ def place_rows(baskets: Int32s, items: NDArray[Any], cursors: Int64s, placed: ND
 
 
 @kernel
+def number_apart(group_starts: Int64s, items: Int32s, numbers: Int32s, groups: Int32s, codes: Int32s) -> int:
+    """Renumber items in place, anew in each group, and list each one's group and old number. Returns how many.
+
+    `numbers` has -1 for each old number, and the lists have a spare element.
+    """
+    size = 0
+    for group in range(len(group_starts) - 1):
+        first = size
+        for row in range(group_starts[group], group_starts[group + 1]):
+            code = items[index(row)]
+            if code >= 0:
+                is_new = numbers[index(code)] < first
+                items[index(row)] = numbers[index(code)] = size if is_new else numbers[index(code)]
+                groups[index(size)], codes[index(size)] = group, code
+                size += is_new
+    return size
+
+
+@kernel
 def count_holders(starts: Int64s, items: Int32s, amounts: Int64s, tallies: Int64s) -> None:
     """Fill a row of `tallies` for each item: its baskets, the sum of their `amounts` if there are any, and scratch."""
     for basket in range(len(starts) - 1):

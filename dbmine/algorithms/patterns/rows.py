@@ -45,13 +45,13 @@ class Grouped(NamedTuple):
     codes: Int32s
 
 
-def gather(work: Work, *more: str, items: Blocks | None = None, groups: Blocks | None = None) -> Rows:
+def gather(work: Work, *more: str) -> Rows:
     """Sort the input `baskets`, and free its blocks. `more` names further fields."""
     baskets, count = work.take("baskets", "basket"), len(work.values[work.domain("baskets", "basket")])
     if work.group_count > 1:
-        baskets, owners, codes = pair_codes(groups or work.take("baskets", GROUP), baskets, count, work.threads)
+        baskets, owners, codes = pair_codes(work.take("baskets", GROUP), baskets, count, work.threads)
         count = len(codes)
-    fields = [items or work.take("baskets", "item"), *(work.take("baskets", field) for field in more)]
+    fields = [work.take("baskets", field) for field in ("item", *more)]
     starts, placed = sorted_by(baskets, count, fields, work.threads)
     if work.group_count > 1:
         group_starts = np.searchsorted(owners, np.arange(work.group_count + 1, dtype=np.int32))
@@ -63,12 +63,12 @@ def gather(work: Work, *more: str, items: Blocks | None = None, groups: Blocks |
 
 def gather_apart(work: Work, *more: str) -> tuple[Rows, Grouped]:
     """The same, with the items numbered anew so that no two groups share one."""
-    count = len(work.values[work.domain("baskets", "item")])
+    rows, count = gather(work, *more), len(work.values[work.domain("baskets", "item")])
     if work.group_count <= 1:
-        return gather(work, *more), Grouped(np.zeros(count, np.int32), np.arange(count, dtype=np.int32))
-    groups = work.take("baskets", GROUP)
-    items, owners, codes = pair_codes(groups, work.take("baskets", "item"), count, work.threads)
-    return gather(work, *more, items=items, groups=groups), Grouped(owners, codes)
+        return rows, Grouped(np.zeros(count, np.int32), np.arange(count, dtype=np.int32))
+    found = np.empty((2, min(len(rows.items), count * work.group_count) + 1), np.int32)
+    size = kernels.number_apart(rows.starts[rows.group_starts], rows.items, np.full(count, -1, np.int32), *found)
+    return rows, Grouped(*found[:, :size])
 
 
 def sorted_by(
