@@ -1,4 +1,4 @@
-"""`recommend` and `evaluate_rules` against the best plain SQL found: a join on each rule's rarest item.
+"""`recommend` and `evaluate_rules` against plain SQL: a join on each rule's rarest item.
 
 `python -m benchmarks.rulebooks` times them alone on a million baskets, which is beyond that SQL.
 """
@@ -58,17 +58,9 @@ _FUNCTIONS = {
 
 
 def races():
-    for data, count in [("retail", 9), ("t10i4d100k", 50)]:
-        for name, (peer, columns) in _FUNCTIONS.items():
-            yield Race(
-                name,
-                f"{data}, 5,000 rules",
-                public(data),
-                f"{name}(rules, source)",
-                {"plain SQL": peer},
-                fingerprint(columns),
-                setup=some_rules(5000, f"min_count := {count}"),
-            )
+    for name, (peer, columns) in _FUNCTIONS.items():
+        call, peers, rules = f"{name}(rules, source)", {"plain SQL": peer}, some_rules(5000, "min_count := 10")
+        yield Race(name, "groceries, 5,000 rules", public("groceries"), call, peers, fingerprint(columns), setup=rules)
 
 
 def million():
