@@ -51,6 +51,7 @@ EXAMPLES = {
     "baskets.sql": r"\[bread, \w+\] +\[(jam|butter)\]",
     "pagerank.sql": r"---\nHome +0\.2",
     "trees.sql": r"(?s)\n\|   home = owns: true.*---\nincome +0\.2",
+    "retail.sql": r"(?s)\[pegs, tent\] +\d+.*\[\[seeds\], \[hose\]\].*rank",
     "segments.sql": r"(?s)\n *3 [ .\d]+true.*roc_auc +0\.8",
 }
 

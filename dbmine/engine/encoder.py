@@ -92,8 +92,7 @@ class NumberEncoder:
         nulls = _nulls(array)
         values = (array.fill_null(0) if len(nulls) else array).to_numpy()
         if self._carrier == "DOUBLE":
-            # SQL has one NaN, above every number, and one zero.
-            values = _flip_negatives(np.where(np.isnan(values), np.nan, values + 0.0).view(np.int64))
+            values = sortable(values)
         elif self._carrier == "UBIGINT":
             values = values.view(np.int64) ^ _SIGN
         return self._keys.add(values, nulls)
@@ -227,6 +226,11 @@ def inverse(order: NDArray[Any]) -> Int32s:
     positions = np.empty(len(order), np.int32)
     positions[order] = np.arange(len(order), dtype=np.int32)
     return positions
+
+
+def sortable(doubles: NDArray[np.float64]) -> Int64s:
+    """Integers that sort as SQL sorts these numbers. It has one NaN, above every number, and one zero."""
+    return _flip_negatives(np.where(np.isnan(doubles), np.nan, doubles + 0.0).view(np.int64))
 
 
 def _nulls(array: pa.Array) -> Bools:

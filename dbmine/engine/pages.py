@@ -22,10 +22,16 @@ def _column(call: Call, work: Work, page: Page, name: str) -> pa.Array:
     column = work.group_keys[name][page[GROUP]] if name in call.groups else page[name]
     if isinstance(column, Lists):
         assert isinstance(kind, ListOf)
-        return pa.LargeListArray.from_arrays(column.offsets, _decode(column.codes, kind.domain, work))
+        return _decode_lists(column, kind.domain, work)
     if isinstance(kind, Domain):
         return _decode(column, kind, work, nulls=column < 0 if column.min(initial=0) < 0 else None)
     return column if isinstance(column, pa.Array) else pa.array(column)
+
+
+def _decode_lists(lists: Lists, domain: Domain, work: Work) -> pa.Array:
+    inner = lists.codes
+    values = _decode_lists(inner, domain, work) if isinstance(inner, Lists) else _decode(inner, domain, work)
+    return pa.LargeListArray.from_arrays(lists.offsets, values)
 
 
 def _decode(codes: NDArray[Any], domain: Domain, work: Work, nulls: NDArray[np.bool_] | None = None) -> pa.Array:

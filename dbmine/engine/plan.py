@@ -64,9 +64,10 @@ class Given:
 
 @dataclasses.dataclass(frozen=True)
 class ListOf:
-    """An output column that holds a list of ids."""
+    """An output column that holds a list of ids, or at `depth` 2 a list of such lists."""
 
     domain: Domain
+    depth: int = 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,6 +79,8 @@ class Plan:
     """The template that turns the pages' rows, `$result`, into the function's output, starting with `$groups`."""
     fragments: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """Whatever else that template needs."""
+    ctes: Sequence[str] = ()
+    """Definitions that the inputs and that template may read, for a table that must be read only once."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,7 +99,7 @@ class Lists(NamedTuple):
     """A page's column of lists: row i holds `codes[offsets[i]:offsets[i + 1]]`."""
 
     offsets: NDArray[Any]
-    codes: NDArray[Any]
+    codes: NDArray[Any] | Lists
 
 
 Page: TypeAlias = Mapping[str, "NDArray[Any] | Lists | pa.Array"]

@@ -42,7 +42,7 @@ def query_sql(call: Call, call_text: str, database: str, threads: int, caller: i
         call=literal(call_text),
         database=literal(database),
         caller=caller,
-        feeds=feeds,
+        feeds=",\n".join([*call.plan.ctes, feeds]),
         counts=_counts(range(len(call.inputs))),
         columns=", ".join(itertools.starmap(_page_column, enumerate(call.output.items()))),
         typed=", ".join(f"{_typed_output(call, name)} AS {name}" for name in call.output),
@@ -96,7 +96,7 @@ def _page_column(position: int, column: tuple[str, Domain | ListOf | str]) -> st
         case Domain():
             sql_type = kind.carrier
         case ListOf():
-            sql_type = kind.domain.carrier + "[]"
+            sql_type = kind.domain.carrier + "[]" * kind.depth
         case _:
             sql_type = kind
     return f"unnest({column_function(sql_type)}(slot, {position})) AS {name}"
@@ -106,17 +106,17 @@ def _typed_output(call: Call, name: str) -> str:
     match call.output[name]:
         case Domain() as domain:
             return _typed(call, domain, name)
-        case ListOf(domain=domain):
-            return _typed(call, domain, name, in_list=True)
+        case ListOf(domain=domain, depth=depth):
+            return _typed(call, domain, name, depth)
         case _:
             return name
 
 
-def _typed(call: Call, domain: Domain, expression: str, in_list: bool = False) -> str:
-    """The expression cast to the domain's own type, or to a list of it."""
+def _typed(call: Call, domain: Domain, expression: str, depth: int = 0) -> str:
+    """The expression cast to the domain's own type, or to lists of it."""
     if not domain.compared_by_sql:
         sql_type = domain.carrier if domain.column.type == NULL_TYPE else domain.column.type
-        return f"{expression}::{sql_type}" + "[]" * in_list
+        return f"{expression}::{sql_type}" + "[]" * depth
     # A type's name would lose its collation, and may hold users' text; so borrow the type from the rows.
     position, field = next(
         (position, field)
@@ -124,4 +124,4 @@ def _typed(call: Call, domain: Domain, expression: str, in_list: bool = False) -
         for field, kind in call.fields(name).items()
         if kind is domain
     )
-    return f"cast_to_type({expression}, (SELECT {f'[{field}]' if in_list else field} FROM __dbmine_rows_{position}))"
+    return f"cast_to_type({expression}, (SELECT {'[' * depth}{field}{']' * depth} FROM __dbmine_rows_{position}))"

@@ -27,7 +27,7 @@ def _deferred(module: str, name: str) -> Callable[..., Any]:
 
 
 _MAPPED_TYPE = "STRUCT(" + ", ".join(f'"{name}" {kind}' for name, kind in MAPPED.items()) + ")"
-_COLUMN_TYPES = sorted({*VALUE_TYPES, *CARRIERS, *(f"{carrier}[]" for carrier in CARRIERS)})
+_COLUMN_TYPES = sorted({*VALUE_TYPES, *(carrier + "[]" * depth for carrier in CARRIERS for depth in range(3))})
 
 UDFS = (
     Udf("dbmine_plan", _deferred("planner", "plan"), "VARCHAR"),
