@@ -23,7 +23,7 @@ def adaboost(data: Any, target: str, trees: int = 50, max_depth: int | None = No
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
-def apriori(data: Any, basket: str | None = 'basket', item: str = 'item', min_support: float | None = None, min_count: int | None = None, max_size: int | None = None, max_results: int = 50000000, kind: Literal['all', 'closed', 'maximal'] = 'all', group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+def apriori(data: Any, basket: str | None = 'basket', item: str = 'item', min_support: float | None = None, min_count: int | None = None, max_size: int | None = None, max_results: int = 50000000, kind: Literal['all', 'closed', 'maximal'] = 'all', group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', taxonomy: Any = None, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
     """The sets of items that often share a basket, found one size at a time.
 
     data: The table, view, CTE, data frame or file to read.
@@ -36,9 +36,10 @@ def apriori(data: Any, basket: str | None = 'basket', item: str = 'item', min_su
     kind: Every frequent set, those with no superset of equal count, or those with no frequent superset.
     group_by: Run once for each combination of these columns.
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    taxonomy: A table with columns `item` and `parent`. Baskets then hold their items' ancestors too.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
-def association_rules(data: Any, basket: str | None = 'basket', item: str = 'item', min_support: float | None = None, min_count: int | None = None, max_size: int | None = None, max_results: int = 50000000, min_confidence: float = 0.5, min_lift: float | None = None, max_consequent: int | None = 1, antecedent_has: Any = None, consequent_in: Any = None, non_redundant: bool = False, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+def association_rules(data: Any, basket: str | None = 'basket', item: str = 'item', min_support: float | None = None, min_count: int | None = None, max_size: int | None = None, max_results: int = 50000000, min_confidence: float = 0.5, min_lift: float | None = None, max_consequent: int | None = 1, antecedent_has: Any = None, consequent_in: Any = None, non_redundant: bool = False, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', taxonomy: Any = None, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
     """Rules of the form "baskets with these items tend to hold those too", with measures of their strength.
 
     data: The table, view, CTE, data frame or file to read.
@@ -56,6 +57,7 @@ def association_rules(data: Any, basket: str | None = 'basket', item: str = 'ite
     non_redundant: Drop a rule if part of its antecedent gives the same consequent with at least its confidence.
     group_by: Run once for each combination of these columns.
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    taxonomy: A table with columns `item` and `parent`. Baskets then hold their items' ancestors too.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
 def bayesian_regression(data: Any, target: str, prior_precision: float | None = None, noise_precision: float | None = None, standardize: bool = True, weight: str | None = None, seed: int = 0, nulls: Literal['impute', 'skip', 'error'] = 'impute', features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
@@ -267,6 +269,20 @@ def evaluate(model: Any, data: Any, threshold: float = 0.5, target: str | None =
     target: The column of true labels, numbers or times. By default the one trained on.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
+def evaluate_rules(rules: Any, data: Any, basket: str | None = 'basket', item: str = 'item', prefix: str = 'new_', max_results: int = 50000000, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', taxonomy: Any = None, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+    """Every rule with all its columns, and then its measures on other baskets, such as those of a later period.
+
+    rules: A table of rules, with the lists `antecedent` and `consequent`.
+    data: The table, view, CTE, data frame or file to read.
+    basket: The column that says which basket a row belongs to. NULL if each row is a whole basket.
+    item: The column of items, or of lists of items.
+    prefix: What the new columns' names begin with.
+    max_results: The most rows to return. A larger result is an error.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    taxonomy: A table with columns `item` and `parent`. Baskets then hold their items' ancestors too.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
 def feature_importance(model: Any, data: Any, repeats: int = 5, seed: int = 0, target: str | None = None, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
     """How much worse any model does on some rows when each column in turn is shuffled among them.
 
@@ -289,7 +305,7 @@ def feature_scores(data: Any, target: str, features: str | Sequence[str] | None 
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
-def fpgrowth(data: Any, basket: str | None = 'basket', item: str = 'item', min_support: float | None = None, min_count: int | None = None, max_size: int | None = None, max_results: int = 50000000, kind: Literal['all', 'closed', 'maximal'] = 'all', group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+def fpgrowth(data: Any, basket: str | None = 'basket', item: str = 'item', min_support: float | None = None, min_count: int | None = None, max_size: int | None = None, max_results: int = 50000000, kind: Literal['all', 'closed', 'maximal'] = 'all', group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', taxonomy: Any = None, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
     """The sets of items that often share a basket, found by pattern growth.
 
     data: The table, view, CTE, data frame or file to read.
@@ -302,6 +318,7 @@ def fpgrowth(data: Any, basket: str | None = 'basket', item: str = 'item', min_s
     kind: Every frequent set, those with no superset of equal count, or those with no frequent superset.
     group_by: Run once for each combination of these columns.
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    taxonomy: A table with columns `item` and `parent`. Baskets then hold their items' ancestors too.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
 def gaussian_anomaly(data: Any, contamination: float = 0.01, k: int = 1, nulls: Literal['impute', 'skip', 'error'] = 'impute', target: str | None = None, weight: str | None = None, seed: int = 0, features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> Model:
@@ -633,6 +650,21 @@ def random_forest_regression(data: Any, target: str, trees: int = 100, max_depth
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
+def recommend(rules: Any, data: Any, basket: str | None = 'basket', item: str = 'item', top: int | None = 5, rank_by: Literal['confidence', 'lift'] = 'confidence', max_results: int = 50000000, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', taxonomy: Any = None, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+    """For each basket, the items that the strongest rules add to it.
+
+    rules: A table of rules, with the lists `antecedent` and `consequent`.
+    data: The table, view, CTE, data frame or file to read.
+    basket: The column that says which basket a row belongs to. NULL if each row is a whole basket.
+    item: The column of items, or of lists of items.
+    top: The most items for a basket. NULL for all.
+    rank_by: What makes a rule the stronger. The other measure breaks ties.
+    max_results: The most rows to return. A larger result is an error.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    taxonomy: A table with columns `item` and `parent`. Baskets then hold their items' ancestors too.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
 def resample(data: Any, target: str, method: Literal['over', 'under', 'cluster', 'smote', 'msmote', 'condense', 'edit'] = 'smote', ratio: float = 1.0, k: int = 5, standardize: bool = True, seed: int = 0, features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
     """The source's rows, with some added to the small classes or dropped from the large ones.
 
@@ -663,6 +695,22 @@ def ridge_regression(data: Any, target: str, alpha: float | None = None, standar
     features: The columns to learn from. By default all that have no other role.
     exclude: Columns to leave out.
     categorical: Columns that are categories, though they hold or spell numbers.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def sequential_patterns(data: Any, sequence: str = 'sequence', time: str = 'time', item: str = 'item', min_support: float | None = None, min_count: int | None = None, max_size: int | None = None, max_gap: Any = None, max_results: int = 50000000, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+    """The series of steps that many sequences go through in order, found by PrefixSpan.
+
+    data: The table, view, CTE, data frame or file to read.
+    sequence: The column that says whose event a row is, such as a customer.
+    time: The column that orders the events: a number, date or timestamp.
+    item: The column of items, or of lists of items.
+    min_support: The least share of sequences with a pattern. 0.01 if neither is given.
+    min_count: The least number of sequences with it. 2 if neither is given.
+    max_size: The most items in a pattern, over all its steps.
+    max_gap: The longest time from one step of a pattern to the next: a number, or an INTERVAL.
+    max_results: The most rows to return. A larger result is an error.
     group_by: Run once for each combination of these columns.
     on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
@@ -729,6 +777,20 @@ def threshold_curve(model: Any, data: Any, target: str | None = None, *, con: Du
     target: The column of true labels, numbers or times. By default the one trained on.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
+def to_baskets(data: Any, id: str | None = None, features: str | Sequence[str] | None = None, exclude: str | Sequence[str] | None = None, bins: int = 4, categorical: str | Sequence[str] | None = None, max_results: int = 50000000, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+    """Each row of a table as a basket of items such as `colour=red` and `age=[30,45)`, from which to mine rules.
+
+    data: The table, view, CTE, data frame or file to read.
+    id: The column that identifies a row. By default `id`, if it exists and is not a feature.
+    features: The columns to make items of. By default all with no other role.
+    exclude: Columns to leave out.
+    bins: The most ranges for a column, with about equally many rows.
+    categorical: Numbers, dates or flags that give an item for each value.
+    max_results: The most rows to return. A larger result is an error.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
 def to_sql(model: Any, threshold: float = 0.5, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
     """A model as one SQL expression, which gives `predict`'s prediction in any DuckDB, with no dbmine.
 
@@ -771,6 +833,22 @@ def tree_text(model: Any, *, con: DuckDBPyConnection | None = None) -> DuckDBPyR
     """Each of a model's trees, as text.
 
     model: A trainer's result: a table, view, CTE or Parquet file.
+    con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
+
+def utility_itemsets(data: Any, basket: str | None = 'basket', item: str = 'item', utility: str = 'utility', min_utility: float | None = None, min_share: float | None = None, min_count: int = 1, max_size: int | None = None, max_results: int = 50000000, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+    """The sets of items that bring in the most when they share a basket, such as revenue or profit, found by EFIM.
+
+    data: The table, view, CTE, data frame or file to read.
+    basket: The column that says which basket a row belongs to. NULL if each row is a whole basket.
+    item: The column of items, or of lists of items.
+    utility: The column of each row's worth, such as quantity times price. A list if `item` is.
+    min_utility: The least utility of a set. Give this or `min_share`.
+    min_share: The least utility of a set, as a share of that of all rows.
+    min_count: The least number of baskets that hold a set.
+    max_size: The most items in a set.
+    max_results: The most rows to return. A larger result is an error.
+    group_by: Run once for each combination of these columns.
+    on_group_error: Whether a group that fails stops the call, or is left out with a warning.
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
 class Methods:

@@ -36,7 +36,6 @@ CALLS = {
             "seed := 1": ["one_class_svm", "gaussian_anomaly", "cluster_anomaly", "pca"],
         }.items()
         for name in names
-        if hasattr(dbmine, name)
     },
     **{
         f"gaussian_mixture_{form}": f"gaussian_mixture(data, {_NUMBERS}, covariance := '{form}', standardize := true)"

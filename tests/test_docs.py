@@ -60,6 +60,7 @@ EXAMPLES = {
     "learning.sql": r"(?s)10000 +x +(5\.0|4\.9).*line +8000 +[34]\.\d+ +[34]\..*neighbours +8000.*tree +8000",
     "pagerank.sql": r"---\nHome +0\.2",
     "trees.sql": r"(?s)\n\|   home = owns: true.*---\nincome +0\.[23]",
+    "retail.sql": r"(?s)\[pegs, tent\] +\d+.*\[\[seeds\], \[hose\]\].*rank",
     "segments.sql": r"(?s)\n *3 [ .\d]+true.*roc_auc +0\.8",
 }
 

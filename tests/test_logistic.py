@@ -105,5 +105,5 @@ def test_with_no_penalty_levels_are_measured_from_the_first(con):
     found = train(con, "logistic_regression(data, 'y', c := 1e12)")
     peer = sm.Logit(y, np.column_stack([np.ones(400), level == 0, level == 2, points])).fit(disp=0)
     assert found["term"].tolist() == ["(intercept)", "c=b", "c=c", "x"]
-    assert found[["estimate", "std_error"]].to_numpy().T == pytest.approx(np.array([peer.params, peer.bse]), rel=1e-6)
+    assert pytest.approx(np.array([peer.params, peer.bse]), rel=1e-6) == found[["estimate", "std_error"]].to_numpy().T
     assert predicted(con, "probability") == pytest.approx(peer.predict())

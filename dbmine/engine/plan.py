@@ -64,9 +64,10 @@ class Given:
 
 @dataclasses.dataclass(frozen=True)
 class ListOf:
-    """An output column that holds a list of ids."""
+    """An output column that holds a list of ids, or at `depth` 2 a list of such lists."""
 
     domain: Domain
+    depth: int = 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,7 +99,7 @@ class Lists(NamedTuple):
     """A page's column of lists: row i holds `codes[offsets[i]:offsets[i + 1]]`."""
 
     offsets: NDArray[Any]
-    codes: NDArray[Any]
+    codes: NDArray[Any] | Lists
 
 
 Page: TypeAlias = Mapping[str, "NDArray[Any] | Lists | pa.Array"]

@@ -8,7 +8,6 @@ import numpy as np
 
 from dbmine.algorithms.svm import MAX_DEGREE, KernelName, Multiclass, calibration
 from dbmine.algorithms.svm.problems import Machines, joined, scale_for, values_of
-from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
 from dbmine.kernels.expansions import RADIAL
 from dbmine.kernels.jit import Floats
@@ -19,7 +18,6 @@ from dbmine.models.stored import StoredModel, stacked
 from dbmine.models.verdicts import by_row, coded, verdicts
 
 _VALUES_AT_ONCE = 1 << 17
-_ONE_THREAD = Threads(1)
 
 
 class _Machines(Scorer):
@@ -52,7 +50,7 @@ class _Machines(Scorer):
     def _values(self, points: Floats, rows: Rows, first: int = 0) -> Floats:
         """By machine, for the rows from `first` on that the points are of."""
         cuts = rows.cuts if len(points) == len(rows.values) else (rows.cuts - first).clip(0, len(points))
-        values = values_of(self._expansions, points, cuts, rows.owners, _ONE_THREAD)
+        values = values_of(self._expansions, points, cuts, rows.owners, rows.threads)
         if not np.isfinite(values).all():
             raise DbmineError("a row is so far from the training rows that the model overflows. Filter it out")
         return values
