@@ -16,6 +16,14 @@ def row(*cells):
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
+def cells(one, outcome):
+    ours, transfer, theirs = (
+        f"{time:.3f} s" for time in (outcome.ours, outcome.transfer, outcome.peers[outcome.rival])
+    )
+    ratio = f"{outcome.ratio:.2f}x" + " (miss)" * (outcome.ratio < one.target)
+    return one.job, one.data, ours, transfer, outcome.rival, theirs, ratio
+
+
 def main(pattern=""):
     from benchmarks import limits, race
 
@@ -29,36 +37,19 @@ def main(pattern=""):
     if not race.PUBLIC_DATA.exists():
         print("The public data sets are not in ../shared/data, so only generated data is raced.", file=sys.stderr)
     if races := chosen(one for family in families for one in family.races()):
-        row(
-            "Function",
-            "Data",
-            "Rows in",
-            "Rows out",
-            "dbmine",
-            "Of which transfer",
-            "Fastest peer",
-            "Its time",
-            "Ratio",
-        )
-        print("|---|---|--:|--:|--:|--:|---|--:|--:|")
+        row("Function", "Data", "dbmine", "Of which transfer", "Fastest peer", "Its time", "Ratio")
+        print("|---|---|--:|--:|---|--:|--:|")
         ratios = []
         for one in races:
             outcome = race.run(one)
             ratios.append(outcome.ratio)
-            sizes = f"{outcome.rows:,}", f"{outcome.results:,}"
-            times = (
-                f"{outcome.ours:.3f} s",
-                f"{outcome.transfer:.3f} s",
-                outcome.rival,
-                f"{outcome.peers[outcome.rival]:.3f} s",
-            )
-            row(one.job, one.data, *sizes, *times, f"{outcome.ratio:.2f}x" + " (miss)" * (outcome.ratio < one.target))
+            row(*cells(one, outcome))
         print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.1f}x\n")
     if re.search(pattern, "limits"):
         row("Measure", "Result", "Limit")
         print("|---|--:|--:|")
-        for cells in limits.measures(families):
-            row(*cells)
+        for measure in limits.measures(families):
+            row(*measure)
 
 
 if __name__ == "__main__":

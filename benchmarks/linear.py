@@ -88,6 +88,16 @@ def predict(make, learned_from, con):
         write_predictions(con, table, {"prediction": model.predict(points)})
 
 
+def predict_alone(make, learned_from, con):
+    model, table = fitted(make, learned_from), con.table("source").to_arrow_table()
+    write_back(con, {"y": table["y"], "prediction": model.predict(matrix(table.drop_columns("y")))})
+
+
+def _pipeline():
+    """As dbmine's model does, it fills in missing values."""
+    return make_pipeline(SimpleImputer(copy=False), StandardScaler(copy=False), _SKLEARN.Ridge(copy_X=False))
+
+
 def each_group(con):
     frame = con.table("source").df()
     models = {
@@ -192,4 +202,18 @@ def races():
             _within(1e-3),
             setup=f"CREATE TABLE model AS WITH head AS ({head}) FROM {job}(head, 'y')",
             select="* EXCLUDE (probabilities)" if classes else "*",
+        )
+    head = plane(50_000, 18, first=10**7)
+    for name, make in [("scikit-learn's pipeline", _pipeline), ("scikit-learn's bare model", _SKLEARN.Ridge)]:
+        yield Race(
+            "to_sql",
+            f"ridge_regression, 3M x 18, against {name}",
+            plane(3_000_000, 18),
+            "to_sql(model)",
+            {"scikit-learn": functools.partial(predict_alone, make, head)},
+            mean_error,
+            _within(1e-3),
+            setup=f"CREATE TABLE model AS WITH head AS ({head}) FROM ridge_regression(head, 'y', alpha := 1)",
+            select="y",
+            target=5 if make is _pipeline else 2,
         )

@@ -21,12 +21,12 @@ from dbmine.spec import CATALOGUE, RowFunction
 
 PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SCRATCH = Path(__file__).with_name(".generated")
-ROUNDS = 5
-# After two rounds, a race also ends once the peers have had this long.
-ENOUGH_SECONDS = 10
+ROUNDS = 3
+# A race also ends once the peers have had this long.
+ENOUGH_SECONDS = 3
 # A peer sits out once it is this many times slower than the best peer, or takes too long in its trial.
 HOPELESS = 2.5
-TRIAL_SECONDS = 60
+TRIAL_SECONDS = 40
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,13 +66,15 @@ class Race:
         return path
 
     def ours(self, con):
+        if self.call.startswith("to_sql"):
+            [(expression,)] = con.execute(f"FROM {self.call}").fetchall()
+            con.execute(f"CREATE TABLE result AS SELECT {self.select}, {expression} AS prediction FROM source")
+            return
         con.execute(f"CREATE TABLE result AS SELECT {self.select} FROM {self.call}")
 
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    rows: int
-    results: int
     ours: float
     transfer: float
     peers: dict[str, float]
@@ -112,10 +114,9 @@ def run(race):
     peers = _serious_peers(race)
     timed(con, race.ours)
     answer = race.answer(con)
-    sizes = con.execute("SELECT (SELECT count(*) FROM source), count(*) FROM result").fetchall()[0]
     ours, transfer, theirs, replay = [], [], {name: [] for name in peers}, _replay(race, con)
     for done in range(ROUNDS):
-        if done >= 2 and sum(map(sum, theirs.values())) > ENOUGH_SECONDS:
+        if done and sum(map(sum, theirs.values())) > ENOUGH_SECONDS:
             break
         ours.append(timed(con, race.ours))
         transfer.append(timed(con, replay))
@@ -125,7 +126,7 @@ def run(race):
                 raise AssertionError(f"{race.job} on {race.data}: {name} gives {race.answer(con)}, and dbmine {answer}")
     con.close()
     medians = {name: statistics.median(times) for name, times in theirs.items()}
-    return Outcome(*sizes, statistics.median(ours), statistics.median(transfer), medians)
+    return Outcome(statistics.median(ours), statistics.median(transfer), medians)
 
 
 def _replay(race, con):

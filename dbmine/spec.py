@@ -138,7 +138,7 @@ class Parameter:
             # `name = value` is a comparison, whose result lands on the next parameter.
             return ". Name options with :=, and not ="
         is_share = 1 in (self.param.le, self.param.lt)
-        if is_share and isinstance(value, int | float | Decimal) and 1 < value <= 100:
+        if is_share and isinstance(value, int | float | Decimal) and 1 < value <= 100 and value / 100 != self.param.lt:
             return f". For {value}%, write {value / 100}"
         return ". Leave out the quotes" if isinstance(value, str) and {int, float, bool} >= set(self.kinds) else ""
 

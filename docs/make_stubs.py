@@ -30,7 +30,8 @@ def definition(name, indent=""):
     doc = textwrap.indent(
         "\n".join(line for line in lines if not (indent and line.startswith("model:"))), indent + "    "
     )
-    return f'{indent}def {name}({", ".join(parameters)}) -> {signature.return_annotation}:\n{indent}    """{doc.strip()}"""\n'
+    head = f"{indent}def {name}({', '.join(parameters)}) -> {signature.return_annotation}:"
+    return f'{head}\n{indent}    """{doc.strip()}"""\n'
 
 
 def stubs():

@@ -1,9 +1,12 @@
+import contextlib
 from pathlib import Path
 
+import duckdb
 import pytest
 
 import dbmine
 from dbmine.engine import registry
+from dbmine.engine.sqltext import identifier
 
 PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -12,7 +15,34 @@ PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 def con():
     with dbmine.connect() as connection:
         yield connection
-    # A loaded model outlives its query, and would be taken for a leak of the next test.
+    _drop_loaded_models()
+
+
+@pytest.fixture(scope="module")
+def _lasting():
+    with dbmine.connect() as connection:
+        yield connection, dict(connection.execute("SELECT name, value FROM duckdb_settings()").fetchall())
+
+
+@pytest.fixture
+def emptied(_lasting):
+    """A connection with no tables and default settings. Emptying one is much quicker than making one."""
+    con, defaults = _lasting
+    yield con
+    with contextlib.suppress(duckdb.TransactionException):
+        con.rollback()
+    con.execute("USE dbmine; DETACH memory; ATTACH ':memory:' AS memory; USE memory")
+    for name, kind in con.execute("""SELECT table_name, 'TABLE' FROM duckdb_tables() WHERE temporary
+            UNION ALL SELECT view_name, 'VIEW' FROM duckdb_views() WHERE temporary AND NOT internal""").fetchall():
+        con.execute(f"DROP {kind} temp.{identifier(name)}")
+    for name, value in con.execute("SELECT name, value FROM duckdb_settings()").fetchall():
+        if value != defaults.get(name, value):
+            con.execute(f"RESET {name}")
+    _drop_loaded_models()
+
+
+def _drop_loaded_models():
+    """One outlives its query, and would be taken for a leak of the next test."""
     for number in list(registry._entries):
         registry.drop(number)
 

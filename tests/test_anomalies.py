@@ -113,3 +113,13 @@ def test_mammography_is_evaluated_against_a_target_that_is_no_feature(con, publi
     expected = roc_auc_score([label for (label,) in rows(con, "SELECT calcification FROM data")], scores)
     assert metrics(con, "data")["roc_auc"] == pytest.approx(expected)
     assert expected > 0.6
+
+
+def test_rare_levels_do_not_drown_the_numbers(con):
+    con.execute("""CREATE TABLE people AS SELECT range AS n, hash(range) % 60 AS age,
+            'c' || hash(-range) % 300 AS cabin, 'f' || range % 3 AS fare FROM range(900);
+        CREATE TABLE model AS WITH seen AS (FROM people WHERE n < 600) FROM gaussian_anomaly(seen, exclude := 'n');
+        UPDATE people SET age = 200 WHERE n = 700""")
+    flagged = rows(con, "SELECT n FROM predict(model, people) WHERE n >= 600 AND prediction ORDER BY score DESC")
+    assert flagged[0] == (700,)
+    assert len(flagged) < 15

@@ -86,7 +86,19 @@ def subjects(condition):
 
 every = subjects(lambda name, function: True)
 grouping = subjects(lambda name, function: issubclass(function, Miner))
+# Each of these reads its rows and returns its result by the same code as some other function.
+TWINS = {
+    *(f"{name}_regression" for name in ["ridge", "lasso", "bayesian", "logistic", "random_forest", "svm", "knn"]),
+    *["adaboost", "random_forest", "c45", "svm", "one_class_svm", "cluster_anomaly", "gaussian_mixture", "apriori"],
+}
+distinct = subjects(lambda name, function: name not in TWINS)
+distinct_grouping = subjects(lambda name, function: name not in TWINS and issubclass(function, Miner))
 reading_all = subjects(lambda name, function: not issubclass(function, RowFunction))
+
+
+@pytest.fixture
+def con(emptied):
+    return emptied
 
 
 @pytest.fixture
@@ -144,7 +156,7 @@ class TestSource:
         assert subject.rows()
 
     @pytest.mark.parametrize("pattern", ["select {}", "a \"{}\" 'b'); --", "Größe 商品 {}", "${}", "{}.x"])
-    @grouping
+    @distinct_grouping
     def test_any_column_name_in_any_case(self, subject, pattern):
         names = {column: pattern.format(column) for column in [*subject.sample.columns.values(), "store"]}
         renames = ", ".join(f"{old} AS {identifier(new)}" for old, new in names.items())
@@ -277,7 +289,7 @@ class TestTypes:
         assert rows(con, tally.format(sample.output_ids, typed, "id")) == expected
 
     @pytest.mark.parametrize("key", [*ID_TYPES.values(), "$ = 1", "[$, NULL]"], ids=[*ID_TYPES, "boolean", "list"])
-    @grouping
+    @distinct_grouping
     def test_group_keys_come_back_in_their_type(self, subject, key):
         con = subject.con
         con.execute(f"""CREATE TABLE keyed AS
@@ -337,7 +349,7 @@ def test_row_order_and_threads_do_not_matter(subject, threads):
         "enable_optimizer = false",
     ],
 )
-@every
+@distinct
 def test_settings_do_not_matter(subject, setting):
     if not issubclass(subject.function, Miner):
         expected = subject.rows()

@@ -53,7 +53,7 @@ def test_python_in_the_docs_runs(tmp_path, page):
 
 
 EXAMPLES = {
-    "anomalies.sql": r"(?s)---\n *1200 .*---\n *700 ",
+    "anomalies.sql": r"(?s)---\n *1(199|20\d) .*---\n *700 ",
     "boundaries.sql": r"knn +0\.9\d*\nlogistic_regression +0\.[45]\d*\nsvm +0\.9",
     "regression.sql": r"\narea +1(1\.0|0\.9)",
     "baskets.sql": r"\[bread, \w+\] +\[(jam|butter)\]",

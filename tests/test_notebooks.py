@@ -36,7 +36,8 @@ def test_the_example_notebooks(path, tmp_path, monkeypatch):
 
 
 def test_jupysql_and_progress_in_a_cell(tmp_path):
-    slow = "dbmine.progress._QUIET_SECONDS = 0\ndbmine.pagerank(con.sql('SELECT range src, 0 dst FROM range(200000)')).count('*').fetchall()"
+    slow = """dbmine.progress._QUIET_SECONDS = 0
+found = dbmine.pagerank(con.sql("SELECT range AS src, 0 AS dst FROM range(200000)")).fetchall()"""
     cells = map(nbformat.v4.new_code_cell, [*blocks(PAGE, "ipython"), slow])
     outputs = executed(nbformat.v4.new_notebook(cells=list(cells)), tmp_path)
     assert any(re.search(r"<td>0</td>\s*<td>0\.\d+", output.get("data", {}).get("text/html", "")) for output in outputs)
@@ -71,11 +72,11 @@ def test_dbt(tmp_path, monkeypatch):
     monkeypatch.setenv("DO_NOT_TRACK", "1")
     files = {
         "profiles.yml": blocks(PAGE, "yaml")[0],
-        "dbt_project.yml": "name: shop\nprofile: shop",
+        "dbt_project.yml": "name: shop\nprofile: shop\nmodels: {+materialized: table}",
         "models/sales.sql": "FROM range(9) a(basket), range(2) b(item)",
         "models/rules.sql": blocks(PAGE, "jinja")[0],
-        "models/segments.sql": "{{ config(materialized='table') }} FROM kmeans({{ ref('sales') }}, k := 2)",
-        "models/placed.sql": "{{ config(materialized='table') }} FROM predict({{ ref('segments') }}, {{ ref('sales') }})",
+        "models/segments.sql": "FROM kmeans({{ ref('sales') }}, k := 2)",
+        "models/placed.sql": "FROM predict({{ ref('segments') }}, {{ ref('sales') }})",
     }
     (tmp_path / "models").mkdir()
     for name, text in files.items():

@@ -73,7 +73,7 @@ def test_results_draw_their_own_figures(con):
 
 
 def test_the_wrong_table_is_refused(con):
-    with pytest.raises(ValueError, match="no column node. Give the result of pagerank"):
+    with pytest.raises(ValueError, match=r"no column node\. Give the result of pagerank"):
         plots.top_nodes(con.table("data"))
     with pytest.raises(ValueError, match="several groups"):
         plots.choose_k(dbmine.choose_k("data", max_k=2, features=ODD, group_by="kind", con=con))

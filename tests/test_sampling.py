@@ -363,3 +363,19 @@ class TestSplit:
     def test_refusals(self, con, select, options, message):
         with refused(f"train_test_split: .*{message}"):
             rows(con, f"WITH data AS (SELECT {select} FROM range(9) t(x)) FROM train_test_split(data, {options})")
+
+
+@pytest.mark.parametrize(("method", "count"), [("smote", 2000), ("over", 2000), ("under", 400)])
+@pytest.mark.parametrize("trainer", ["cart", "naive_bayes", "linear_regression"])
+def test_keys_are_no_features_after_resampling(con, method, count, trainer):
+    con.execute(f"""CREATE TABLE keyed AS SELECT range AS id, 'n' || id AS name, (id < {count // 20})::INT AS y,
+            hash(id) % 1000 AS x, id % 7 AS store_id FROM range({count});
+        CREATE TABLE balanced AS FROM resample(keyed, 'y', '{method}');
+        CREATE TABLE model AS FROM {trainer}(balanced, 'y')""")
+    assert rows(con, "SELECT value FROM model_info(model) WHERE key = 'features'") == [("x, store_id",)]
+
+
+def test_the_seed_chooses_among_small_strata(con):
+    con.execute("CREATE TABLE lone AS FROM range(100) t(n)")
+    query = "SELECT list(n ORDER BY n) FROM train_test_split(lone, stratify := 'n', seed := {}) WHERE is_test"
+    assert len({tuple(rows(con, query.format(seed))[0][0]) for seed in range(6)}) > 1

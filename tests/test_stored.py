@@ -59,7 +59,7 @@ def test_models_predict_the_same_in_another_process(tmp_path):
     source = f"CREATE TEMP TABLE data AS FROM {literal(FOLDER / 'rows.parquet')}"
     scores = "; ".join(SCORES.format(f"'{name}'") for name in CALLS)
     expected = run(f"{source}; {tables}; {scores}")
-    assert expected.count(b"p_prediction") == len(CALLS)
+    assert expected.count(b"p_prediction") + expected.count(b"p_components") == len(CALLS)
     assert (
         run(f"{source}; {scores}")
         == run(f"{source}; " + "; ".join(SCORES.format(f"'{name}.parquet'") for name in CALLS))

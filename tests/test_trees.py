@@ -392,3 +392,13 @@ def test_raising_branches_ends_in_a_deep_tree_with_missing_values(con):
         CREATE TABLE model AS FROM c45(data, 'label', weight := 'w')""")
     assert value(con, "SELECT max(depth) FROM tree_nodes(model)") > 100
     assert metrics(con, "data")["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize("call", ["cart(data, 'y', prune := 'none'", "c45(data, 'y', prune := 'none'"])
+@pytest.mark.parametrize("positive", [0, 1])
+def test_a_tied_leaf_is_reported_as_it_predicts(con, call, positive):
+    con.execute(f"""CREATE TABLE data AS SELECT range // 20 AS x, if(x = 0, range % 2, {1 - positive}) AS y
+        FROM range(40);
+        CREATE TABLE model AS FROM {call}, positive := {positive})""")
+    assert rows(con, "SELECT prediction FROM tree_rules(model) WHERE errors > 0") == [(positive,)]
+    assert value(con, "SELECT prediction FROM predict(model, data) WHERE x = 0") == positive

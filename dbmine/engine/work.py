@@ -99,7 +99,8 @@ class Work:
 
     def spell(self, domain: Domain, code: int) -> str:
         """An id as an error message shows it."""
-        return literal(self.values[domain][int(code)].as_py() if code >= 0 else None)
+        value = self.values[domain][int(code)].as_py() if code >= 0 else None
+        return literal(bool(value) if domain.column.type == "BOOLEAN" and value is not None else value)
 
     def _number_groups(self) -> None:
         """Replace the group columns of every grouped input by one field, GROUP, numbered in key order."""

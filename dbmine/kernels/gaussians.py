@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbmine.kernels.jit import Floats, Int32s, Int64s, array_helper, helper, index, kernel, summing_helper
+from dbmine.kernels.gram import dot
+from dbmine.kernels.jit import Floats, Int32s, Int64s, array_helper, helper, index, kernel
 from dbmine.kernels.lanes import DOUBLES, Lanes, at, fill, fma, load, store, subtract, times
 from dbmine.kernels.shares import CHUNK, LOG_TOTAL, STRIDE, normalise, transpose
 
@@ -56,7 +57,7 @@ def factorise(shares: Floats, means: Floats, covariances: Floats, mixture: Mixtu
                 log_scale += math.log(factor[min(column, len(factor) - 1), column])
         mixture.constants[component] = math.log(shares[component]) + log_scale - width / 2 * math.log(2 * math.pi)
         for column in range(width):
-            mean = _dot(factor[column], means[component], width) if _is_shared(mixture) else means[component, column]
+            mean = dot(factor[column], means[component], width) if _is_shared(mixture) else means[component, column]
             mixture.means[component, column] = mean
 
 
@@ -65,19 +66,11 @@ def _is_shared(mixture: Mixture) -> bool:
     return len(mixture.factors) < len(mixture.means) and mixture.factors.shape[1] > 1
 
 
-@summing_helper
-def _dot(a: Floats, b: Floats, length: int) -> float:
-    product = 0.0
-    for position in range(length):
-        product += a[position] * b[position]
-    return product
-
-
 @helper
 def _invert_root(covariance: Floats, lower: Floats, inverse: Floats) -> None:
     for row in range(len(covariance)):
         for column in range(row + 1):
-            rest = covariance[row, column] - _dot(lower[row], lower[column], column)
+            rest = covariance[row, column] - dot(lower[row], lower[column], column)
             lower[row, column] = rest / lower[column, column] if column < row else math.sqrt(rest)
             inverse[row, column] = 0
         for earlier in range(row):

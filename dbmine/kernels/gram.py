@@ -1,6 +1,6 @@
 """Sums of products between the rows of a matrix."""
 
-from dbmine.kernels.jit import Floats, helper
+from dbmine.kernels.jit import Floats, helper, summing_helper
 from dbmine.kernels.lanes import REGISTER, Lanes, fill, fma, load_narrow, total
 
 Four = tuple[Lanes, Lanes, Lanes, Lanes]
@@ -57,3 +57,11 @@ def _products(x: Lanes, others: Four, sums: Four) -> Four:
 def _add(sums: Four, gram: Floats, row: int, left: int) -> None:
     for offset in range(4):
         gram[row, left + offset] += total(sums[offset])
+
+
+@summing_helper
+def dot(a: Floats, b: Floats, length: int) -> float:
+    product = 0.0
+    for position in range(length):
+        product += a[position] * b[position]
+    return product

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from dbmine.kernels.duals import SOLVED, SPENT, falling, rising
-from dbmine.kernels.gram import add_gram
+from dbmine.kernels.gram import add_gram, dot
 from dbmine.kernels.jit import Bools, Floats, Int64s, helper, index, kernel, summing_helper
 from dbmine.kernels.lanes import REGISTER
 from dbmine.kernels.shares import CHUNK, STRIDE
@@ -23,14 +23,6 @@ _MAX_TRIALS = 60
 _RELATIVE_RIDGE = 1e-14
 
 
-@summing_helper
-def _dot(a: Floats, b: Floats, length: int) -> float:
-    product = 0.0
-    for position in range(length):
-        product += a[position] * b[position]
-    return product
-
-
 @kernel
 def heights(points: Floats, plane: Floats, found: Floats) -> None:
     _heights(points, plane, found)
@@ -39,7 +31,7 @@ def heights(points: Floats, plane: Floats, found: Floats) -> None:
 @helper
 def _heights(points: Floats, plane: Floats, found: Floats) -> None:
     for row in range(len(points)):
-        found[row] = _dot(points[row], plane, points.shape[1]) + plane[-1]
+        found[row] = dot(points[row], plane, points.shape[1]) + plane[-1]
 
 
 @kernel
@@ -152,7 +144,7 @@ def _solve(
             step[column] = sums[column] - (plane[column] if column < width else 0.0)
         _divide(hessian, step)
         _heights(points, step, moves)
-        slope, bend = _dot(plane, step, width) - _dot(pull, step, width + 1), _dot(step, step, width)
+        slope, bend = dot(plane, step, width) - dot(pull, step, width + 1), dot(step, step, width)
         length, is_exact = _search(figures, epsilon, corner, slope, bend)
         for column in range(width + 1):
             plane[column] += length * step[column]
@@ -224,9 +216,9 @@ def _divide(matrix: Floats, vector: Floats) -> None:
     for row in range(len(vector)):
         line = matrix[row]
         for column in range(row):
-            line[column] = (line[column] - _dot(line, matrix[column], column)) * matrix[column, column]
-        line[row] = 1 / math.sqrt(max(line[row] - _dot(line, line, row), line[row] * _RELATIVE_RIDGE))
-        vector[row] = (vector[row] - _dot(line, vector, row)) * line[row]
+            line[column] = (line[column] - dot(line, matrix[column], column)) * matrix[column, column]
+        line[row] = 1 / math.sqrt(max(line[row] - dot(line, line, row), line[row] * _RELATIVE_RIDGE))
+        vector[row] = (vector[row] - dot(line, vector, row)) * line[row]
     for row in range(len(vector) - 1, -1, -1):
         vector[row] = solved = vector[row] * matrix[row, row]
         for column in range(row):

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from dbmine.kernels.jit import Floats, Int64s, helper, index, kernel, summing_helper
+from dbmine.kernels.gram import dot
+from dbmine.kernels.jit import Floats, Int64s, helper, index, kernel
 
 _MAX_SWEEPS = 100_000
 _MARGIN = 1e-9
@@ -96,10 +97,10 @@ def _newton(
         own, column = factor[row * count : row * count + row + 1], active[row]
         for other in range(row):
             above = factor[other * count : other * count + other + 1]
-            own[other] = (gram[column, active[other]] - _dot(own, above, other)) / above[other]
+            own[other] = (gram[column, active[other]] - dot(own, above, other)) / above[other]
         curvature = gram[column, column] + l2
-        left = curvature - _dot(own, own, row)
-        pull = slopes[column] - l2 * x[column] - math.copysign(prices[column], x[column]) - _dot(own, step, row)
+        left = curvature - dot(own, own, row)
+        pull = slopes[column] - l2 * x[column] - math.copysign(prices[column], x[column]) - dot(own, step, row)
         own[row] = math.sqrt(max(left, _SINGULAR * curvature))
         step[row] = pull / own[row]
         if left <= _SINGULAR * curvature:
@@ -124,11 +125,3 @@ def _newton(
             _move(gram, column, 0.0 if row == blocker else x[column] + reach * step[row], x, slopes)
         active[index(kept)], kept = column, kept + (row != blocker)
     return kept
-
-
-@summing_helper
-def _dot(a: Floats, b: Floats, length: int) -> float:
-    whole = 0.0
-    for place in range(length):
-        whole += a[place] * b[place]
-    return whole

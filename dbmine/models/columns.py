@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from dbmine.engine.ids import common_column
 from dbmine.engine.plan import NUMBERS
@@ -22,6 +22,8 @@ OUTCOMES = {"regression": ("target",), "survival": ("time", "event")}
 _FIELD_TYPES = {"category": "VARCHAR", "vector": "DOUBLE[]", "words": "VARCHAR[]"}
 _MEASURED = ("number", "date", "time")
 _BOOKKEEPING = ("is_test", "synthetic")
+NEARLY_ALL = 0.9
+_KEY_ROWS, _KEY_COPIES = 100, 20
 _ID_NAME = re.compile(r"(?is)(.*_)?id")
 _CJK = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
 
@@ -47,6 +49,8 @@ class FeatureColumn:
     """Whether it is a feature only because no argument says otherwise."""
     is_declared: bool = False
     """Whether an argument gives its kind."""
+    is_resampled: bool = False
+    """Whether the source has the column that `resample` adds."""
 
     @property
     def name(self) -> str:
@@ -61,6 +65,13 @@ class FeatureColumn:
     def may_be_key(self) -> bool:
         is_id = self.column.type in INTEGER_BITS and _ID_NAME.fullmatch(self.name) is not None
         return self.by_default and (is_id or self.column.type in ("VARCHAR", "UUID"))
+
+    def is_key(self, rows: Any, distinct: Any) -> Any:
+        """For numbers, or arrays of them. Resampling repeats keys, or leaves few, and they would tell the class."""
+        is_key = (rows > (_KEY_ROWS // 10 if self.is_resampled else _KEY_ROWS)) & (distinct >= NEARLY_ALL * rows)
+        return self.may_be_key & (
+            is_key | self.is_resampled & (distinct > _KEY_ROWS) & (distinct >= rows / _KEY_COPIES)
+        )
 
     @property
     def may_hide_numbers(self) -> bool:
@@ -137,6 +148,7 @@ def choose_features(source: Source, choice: Choice, roles: Mapping[Column, str])
             _kind(column, column in categorical, column in text),
             is_declared=(is_declared := column in categorical or column in text),
             by_default=choice.features is None and not is_declared,
+            is_resampled=source.find("synthetic") is not None,
         )
         for column in listed | text
         if column not in excluded

@@ -10,15 +10,13 @@ from numpy.typing import NDArray
 from dbmine.engine.sqltext import literal
 from dbmine.errors import DbmineError
 from dbmine.kernels.jit import Floats
-from dbmine.models.columns import LARGEST, MAX_WEIGHT, FeatureColumn, Kind
+from dbmine.models.columns import LARGEST, MAX_WEIGHT, NEARLY_ALL, FeatureColumn, Kind
 
 MAX_VECTOR = 100_000
 KEY, EMPTY = "a key", "no values"
 """The reasons for leaving a column out."""
 SKIPS = ("no target", "no weight", "a missing value")
 """The reasons for skipping a row."""
-_KEY_ROWS = 100
-_NEARLY_ALL = 0.9
 _DIGITS = r"(\d+([.,]\d*)?|[.,]\d+|\d{1,3}([.,' \x{a0}\x{202f}]\d{3})+([.,]\d*)?)"
 _NUMBER = rf"^[\s\x{{a0}}]*[-+\x{{2212}}]?\p{{Sc}}? ?-?{_DIGITS}([eE][-+]?\d+)?[\s\x{{a0}}]*[%\p{{Sc}}]?\s*$"
 _BLANK = r"(?i)^\s*(#?n/?a|n\.a\.|nan|null|none|missing|unknown|\\N|[-?.\x{2013}\x{2014}]*)\s*$"
@@ -48,18 +46,13 @@ def slot_names(features: tuple[Feature, ...]) -> list[str]:
     return [name for feature in features for name in feature.slot_names]
 
 
-def is_key(rows: Any, distinct: Any) -> Any:
-    """For numbers, or arrays of them."""
-    return (rows > _KEY_ROWS) & (distinct >= _NEARLY_ALL * rows)
-
-
 def check_not_numbers(name: str, texts: pa.Array, counts: NDArray[Any]) -> None:
     """Refuse text that spells numbers, apart from blanks such as NA and a few strays."""
     is_number = np.asarray(pc.match_substring_regex(texts, _NUMBER)) & (counts > 0)
     if not is_number.any():
         return
     is_blank = np.asarray(pc.match_substring_regex(texts, _BLANK))
-    if counts[is_number].sum() >= _NEARLY_ALL * counts[~is_blank].sum():
+    if counts[is_number].sum() >= NEARLY_ALL * counts[~is_blank].sum():
         shown = [pc.min(texts.filter(mask)).as_py() for mask in (is_number, ~is_number & (counts > 0)) if mask.any()]
         raise DbmineError(
             f"column {literal(name)} is text, but nearly all its values spell numbers, as in "

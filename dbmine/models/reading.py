@@ -10,9 +10,7 @@ import pyarrow.compute as pc
 
 from dbmine.engine.encoder import inverse, recode
 from dbmine.engine.plan import GROUP
-from dbmine.engine.sqltext import literal
 from dbmine.engine.work import Blocks, Work
-from dbmine.errors import DbmineError
 from dbmine.kernels.jit import Bools, Floats, Int32s, Int64s
 from dbmine.kernels.table import HIGH, LOW, MASS, MISSING
 from dbmine.models import features as rules
@@ -86,7 +84,7 @@ class FeatureTable:
         rows = slice(*self.bounds[group : group + 2].tolist())
         skipped = rules.spell_skipped(self._skipped[group].tolist())
         if rows.start == rows.stop:
-            raise DbmineError(f"no row is left to learn from, after skipping {skipped}")
+            raise rules.no_rows(self._skipped[group].tolist())
         info = {"rows": rows.stop - rows.start, **({"skipped": skipped} if skipped else {})}
         summary, has_missing = self._summaries[group], self._has_missing[group]
         data = Dataset(self._features, self._values[rows], self._weights[rows], summary, has_missing, info, self._types)
@@ -114,7 +112,7 @@ class FeatureTable:
         for position, column in enumerate(self._roles.features):
             blocks = numbers if column.kind == "number" else self._work.take(ROWS, field_name(position))
             if not blocks:
-                raise DbmineError("the source has no rows to learn from")
+                raise rules.no_rows([])
             if column.kind == "number":
                 read, place = self._read_number(column, [block[:, place : place + 1] for block in blocks]), place + 1
             elif column.kind == "vector":
@@ -134,7 +132,7 @@ class FeatureTable:
         return reads
 
     def _read_number(self, column: FeatureColumn, blocks: Blocks) -> _Read | str:
-        if column.may_be_key and _holds_keys(np.concatenate(blocks).ravel()):
+        if column.may_be_key and _holds_keys(column, np.concatenate(blocks).ravel()):
             return KEY
         # A column of NULLs must go before it can cost every row its place.
         return EMPTY if all(np.isnan(block).all() for block in blocks) else _Read(column, Feature.of(column), blocks)
@@ -151,7 +149,7 @@ class FeatureTable:
         counts = np.bincount(np.concatenate(blocks) + 1, minlength=len(texts) + 1)[1:]
         if column.may_hide_numbers:
             rules.check_not_numbers(column.name, texts, counts)
-        if column.may_be_key and rules.is_key(counts.sum(), len(texts)):
+        if column.is_key(counts.sum(), len(texts)):
             return KEY
         if not len(texts):
             return EMPTY
@@ -199,9 +197,7 @@ class FeatureTable:
         sizes = np.bincount(np.concatenate(groups), minlength=count + 1)[:-1] if groups else [sum(map(len, blocks))]
         self.bounds: Int64s = np.cumsum(np.append(0, sizes))
         if self.bounds[-1] == 0 and count == 1:
-            raise DbmineError(
-                f"no row is left to learn from, after skipping {rules.spell_skipped(self._skipped[0].tolist())}"
-            )
+            raise rules.no_rows(self._skipped[0].tolist())
         return groups
 
     def _skips(self, values: Floats, others: dict[str, Any]) -> dict[str, Bools]:
@@ -230,17 +226,15 @@ class FeatureTable:
         for feature, column, texts, slot in zip(self._features, self._columns, self._texts, self._slots, strict=False):
             slots = slice(slot, slot + feature.slots)
             if self._nulls == "error" and any(missing[slots]):
-                raise DbmineError(
-                    f"column {literal(feature.name)} has missing values. Fill them, or pass nulls := 'impute'"
-                )
+                raise rules.has_missing(feature.name)
             if feature.slots and not any(masses[slots]):
                 left_out[feature.name] = EMPTY
             elif texts is not None:
                 levels = own_levels(data.values[:, slot], bool(missing[slot]))
                 feature = feature._replace(levels=tuple(texts.take(levels).to_pylist()))
-                if column.may_be_key and rules.is_key(len(data.values) - missing[slot], len(levels)):
+                if column.is_key(len(data.values) - missing[slot], len(levels)):
                     left_out[feature.name] = KEY
-            elif column.may_be_key and self._work.group_count > 1 and _holds_keys(data.values[:, slot]):
+            elif column.may_be_key and self._work.group_count > 1 and _holds_keys(column, data.values[:, slot]):
                 left_out[feature.name] = KEY
             kept[slots] = feature.name not in left_out
             features += [feature] * (feature.name not in left_out)
@@ -262,9 +256,9 @@ def _side_by_side(reads: list[_Read], block: int, slots: list[int]) -> Floats:
     return values
 
 
-def _holds_keys(numbers: Floats) -> bool:
+def _holds_keys(column: FeatureColumn, numbers: Floats) -> bool:
     numbers = np.sort(numbers[~np.isnan(numbers)])
-    return bool(rules.is_key(len(numbers), np.count_nonzero(numbers[1:] != numbers[:-1]) + 1))
+    return bool(column.is_key(len(numbers), np.count_nonzero(numbers[1:] != numbers[:-1]) + 1))
 
 
 def renumbered(codes: Int32s) -> tuple[Int64s, Int32s]:

@@ -141,4 +141,9 @@ def _tree(rows: Rows, ax: Axes | None) -> Axes:
 def _readable(condition: str) -> str:
     """Without SQL's quotes, and with NULL in short."""
     condition = re.sub(r'^\((.*) OR "[^"]*"(?:\[\d+\])? IS NULL\)$', r"\1 or NULL", condition)
-    return re.sub(r"\d\.\d{5,}(?:e0)?", lambda long: f"{float(long[0]):.4f}", re.sub("[\"']", "", condition))
+
+    def plain(match: re.Match[str]) -> str:
+        quote, number = match[1], match[3]
+        return match[2].replace(quote * 2, quote) if quote else f"{float(number):.4f}" if number else ""
+
+    return re.sub(r"""(["'])((?:(?!\1).|\1\1)*)\1|(\d+\.\d{5,})(?:e0)?|::DOUBLE""", plain, condition, flags=re.DOTALL)

@@ -13,7 +13,7 @@ from dbmine.kernels.stopping import Rule
 from dbmine.kernels.table import count_distinct
 from dbmine.models import distinct
 from dbmine.models.dataset import NO_WEIGHTS, Dataset
-from dbmine.models.design import Design, make_design
+from dbmine.models.design import Design, by_column, make_design
 from dbmine.models.stored import Fit
 
 _CLUSTERS, _ROWS_PER_CLUSTER = 8, 5
@@ -21,6 +21,8 @@ _CLUSTERS, _ROWS_PER_CLUSTER = 8, 5
 _RESTARTS, _ROUGH = 2, Rule(1000, 1e-4, 1e-6)
 # A row that ties with the threshold must not pass it by rounding.
 _SLACK = 1e-9
+# With this much added, a rare or unseen level is about as strange as a number three deviations out.
+_LEVEL_VARIANCE = 0.1
 _PART_ROWS, _MAX_PARTS = 8192, 16
 _ONLY_OWNER = np.zeros(1, np.int64)
 
@@ -28,6 +30,8 @@ _ONLY_OWNER = np.zeros(1, np.int64)
 def fit_gaussians(function: GaussianAnomaly, data: Dataset, threads: Threads) -> Fit:
     design, k = _design(data, True, function.seed, threads), function.k
     problem, points = mixture.pose(data, design, "full"), design.points
+    is_level = by_column(data.features, design.columns, np.zeros(len(design.means)), 1, points.shape[1]) > 0
+    problem.ridges[is_level] = _LEVEL_VARIANCE
     kmeans.check_size(points, k, mixture.state_size(problem, k))
     rule = mixture.default_rule(problem, k)
     state, converged = (

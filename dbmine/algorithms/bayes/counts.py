@@ -17,7 +17,7 @@ from dbmine.errors import DbmineError
 from dbmine.kernels.jit import Bools, Floats, Int64s
 from dbmine.models import features as rules
 from dbmine.models.classes import Classes
-from dbmine.models.columns import LARGEST
+from dbmine.models.columns import LARGEST, FeatureColumn
 from dbmine.models.declare import ROWS, ReadsFeatures
 from dbmine.models.features import EMPTY, KEY, Feature
 from dbmine.models.training import for_each_group
@@ -151,10 +151,12 @@ class Counts(Tallies):
                     rules.check_not_numbers(column.name, self.texts.take(levels), np.bincount(codes, entries.rows[own]))
                 pairs = np.unique(entries.group[own] * len(levels) + codes)
                 distinct = np.bincount(pairs // max(len(levels), 1), minlength=count)
-                is_key = rules.is_key(rows[:, position].sum(), len(levels)) | rules.is_key(rows[:, position], distinct)
+                is_key = column.is_key(rows[:, position].sum(), len(levels)) | column.is_key(
+                    rows[:, position], distinct
+                )
             elif column.may_be_key:
-                is_key = _are_keys(hashes[hashes.feature == position], rows[:, position])
-            reasons[is_key & column.may_be_key, position] = _REASONS.index(KEY)
+                is_key = _are_keys(column, hashes[hashes.feature == position], rows[:, position])
+            reasons[is_key, position] = _REASONS.index(KEY)
         return reasons
 
     def _sort_texts(self) -> None:
@@ -166,7 +168,7 @@ class Counts(Tallies):
         self.texts, self.entries.text[is_text] = texts.take(order), inverse(order)[codes]
 
 
-def _are_keys(hashes: Entries, rows: NDArray[Any]) -> Bools:
+def _are_keys(column: FeatureColumn, hashes: Entries, rows: NDArray[Any]) -> Bools:
     def is_key(own: Floats, count: float) -> bool:
         own = np.sort(own)[:HASHES_KEPT]
         distinct = len(np.unique(own))
@@ -174,7 +176,7 @@ def _are_keys(hashes: Entries, rows: NDArray[Any]) -> Bools:
         estimate = (
             distinct if len(own) < HASHES_KEPT else min(distinct / len(own) * count, distinct / max(own[-1], 1e-30))
         )
-        return bool(rules.is_key(count, estimate))
+        return bool(column.is_key(count, estimate))
 
     if is_key(hashes.number, rows.sum()):
         return np.ones(len(rows), np.bool_)

@@ -57,7 +57,8 @@ class _Numbers:
     def reason(self) -> str | None:
         """Why it is to be left out, if it is."""
         self._thin()
-        return KEY if rules.is_key(self._count, len(self._sample) << self._bits) else EMPTY if self.is_empty else None
+        is_key = self.column.is_key(self._count, len(self._sample) << self._bits)
+        return KEY if is_key else EMPTY if self.is_empty else None
 
     def _thin(self) -> None:
         self._sample.sort()
@@ -84,7 +85,7 @@ class _Category:
         texts = self.encoder.distinct()
         if self.column.may_hide_numbers:
             rules.check_not_numbers(self.column.name, texts, self._counts[: len(texts)])
-        is_key = self.column.may_be_key and rules.is_key(self._counts.sum(), len(texts))
+        is_key = self.column.is_key(self._counts.sum(), len(texts))
         return KEY if is_key else EMPTY if self.is_empty else None
 
 
@@ -225,7 +226,7 @@ class Stream:
             texts = own.encoder.distinct().take(codes)
             order = pc.sort_indices(texts)
             feature = Feature.of(own.column)._replace(levels=tuple(texts.take(order).to_pylist()))
-            is_key = own.column.may_be_key and rules.is_key(summariser.rows - missing, len(codes))
+            is_key = own.column.is_key(summariser.rows - missing, len(codes))
             origin, found = (own.number, codes[order]), KEY if is_key else None if len(codes) else EMPTY
         if missing and self._function.nulls == "error":
             raise rules.has_missing(feature.name)

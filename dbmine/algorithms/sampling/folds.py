@@ -25,7 +25,9 @@ def held_out(rows: int, share: float, strata: Int32s | None, units: Int32s | Non
     strata = np.zeros(rows, np.int32) if strata is None else renumbered(strata + 1)[1]
     sizes = np.bincount(strata)
     # Even steps through the strata give each its share to within a row, and the whole exactly.
-    ends = (np.cumsum(np.append(0, sizes)) * _held_out_count(rows, share) + rows // 2) // rows
+    # Strata too small for a row each take turns by the seed.
+    start = rows // 2 if sizes.min() * share >= 1 else random.integers(rows)
+    ends = (np.cumsum(np.append(0, sizes)) * _held_out_count(rows, share) + start) // rows
     return some_of_each(strata, sizes, np.diff(ends), random)
 
 
@@ -35,7 +37,7 @@ def some_of_each(strata: Int32s, sizes: Int64s, wanted: Int64s, random: Generato
     return chosen
 
 
-def laheld_out(moments: Floats, share: float, name: str | None) -> Bools:
+def latest(moments: Floats, share: float, name: str | None) -> Bools:
     return _in_periods(moments, np.array([len(moments) - _held_out_count(len(moments), share)]), name) >= 0
 
 

@@ -44,7 +44,7 @@ def split(function: TrainTestSplit, work: Work) -> Pages:
     def mark(group: int) -> bool:
         own = {field: values[bounds[group] : bounds[group + 1]] for field, values in fields.items()}
         if MOMENT in own:
-            is_test[own[PLACE]] = folds.laheld_out(own[MOMENT], function.test, function.time)
+            is_test[own[PLACE]] = folds.latest(own[MOMENT], function.test, function.time)
         else:
             rows, random = len(own[PLACE]), np.random.default_rng([function.seed, 2])
             is_test[own[PLACE]] = folds.held_out(rows, function.test, own.get(STRATUM), own.get(UNIT), random)

@@ -59,6 +59,10 @@ class _Trees:
             for node in np.flatnonzero(~self._is_leaf)[::-1].tolist():
                 weights[node] = sum(weights[self._children[node] : self._children[node] + self._branches[node]])
             self._figures[:, WEIGHT] = weights
+        if len(model.labels) == 2 and model.positive is not None and not model.has("votes"):
+            # As in predict, a probability of a half is enough for the positive class.
+            weights, errors = self._figures[:, WEIGHT], self._figures[:, RISK]
+            self._figures[(weights > 0) & (errors >= weights * (0.5 - 1e-13)), PREDICTION] = max(model.positive, 0)
         self._predictions: Any = self._figures[:, PREDICTION]
         if model.labels:
             codes = np.nan_to_num(self._predictions, nan=-1)
