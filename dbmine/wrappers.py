@@ -24,7 +24,7 @@ from dbmine.models.declare import Trainer
 from dbmine.spec import Function, Id, Parameter, Text
 
 _HOST = "__dbmine_relation"
-_TYPES = {
+_TYPES: dict[object, str] = {
     **{kind: kind.__name__ for kind in (bool, int, float, str)},
     Text: "str",
     list[str]: "str | Sequence[str]",

@@ -9,6 +9,7 @@ from dbmine.engine import registry
 from dbmine.engine.sqltext import identifier
 
 PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+_SETTINGS = "SELECT name, value FROM duckdb_settings() WHERE name <> 'search_path'"
 
 
 @pytest.fixture
@@ -19,26 +20,29 @@ def con():
 
 
 @pytest.fixture(scope="module")
-def _lasting():
-    with dbmine.connect() as connection:
-        yield connection, dict(connection.execute("SELECT name, value FROM duckdb_settings()").fetchall())
+def _spare():
+    connections = []
+    yield connections
+    for connection, _ in connections:
+        connection.close()
 
 
 @pytest.fixture
-def emptied(_lasting):
+def emptied(_spare):
     """A connection with no tables and default settings. Emptying one is much quicker than making one."""
-    con, defaults = _lasting
+    con, defaults = _spare.pop() if _spare else (new := dbmine.connect(), new.execute(_SETTINGS).fetchall())
     yield con
+    _drop_loaded_models()
     with contextlib.suppress(duckdb.TransactionException):
         con.rollback()
+    if con.execute(_SETTINGS).fetchall() != defaults:
+        con.close()
+        return
     con.execute("USE dbmine; DETACH memory; ATTACH ':memory:' AS memory; USE memory")
     for name, kind in con.execute("""SELECT table_name, 'TABLE' FROM duckdb_tables() WHERE temporary
             UNION ALL SELECT view_name, 'VIEW' FROM duckdb_views() WHERE temporary AND NOT internal""").fetchall():
         con.execute(f"DROP {kind} temp.{identifier(name)}")
-    for name, value in con.execute("SELECT name, value FROM duckdb_settings()").fetchall():
-        if value != defaults.get(name, value):
-            con.execute(f"RESET {name}")
-    _drop_loaded_models()
+    _spare.append((con, defaults))
 
 
 def _drop_loaded_models():

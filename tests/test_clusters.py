@@ -186,9 +186,9 @@ class TestMixtures:
         points = apart(width, size, width, k) / 2 if width < 5 else blobs(width, size, width, k, 2)
         store_points(con, points := 3 * points)
         train(con, f"gaussian_mixture(data, k := {k}, covariance := '{form}', tolerance := 1e-13)")
-        peer = GaussianMixture(k, covariance_type=form, means_init=per_cluster(con), tol=1e-13, random_state=0).fit(
-            points
-        )
+        peer = GaussianMixture(
+            k, covariance_type=form, means_init=per_cluster(con), tol=1e-13, max_iter=9999, random_state=0
+        ).fit(points)
         assert np.allclose(per_cluster(con), peer.means_, atol=1e-4)
         assert np.allclose(predicted(con, "map_values(probabilities)"), peer.predict_proba(points), atol=1e-5)
         assert close(

@@ -105,7 +105,8 @@ def _tree(rows: Rows, ax: Axes | None) -> Axes:
     children: list[list[int]] = [[] for _ in rows]
     for row in rows[1:]:
         children[row["parent"]].append(row["node"])
-    opened, ends = set(), [0]
+    opened: set[int] = set()
+    ends = [0]
     while closed := [
         n
         for n in ends

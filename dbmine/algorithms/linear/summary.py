@@ -70,7 +70,7 @@ class Summary:
     @property
     def centres(self) -> Floats:
         """The mean of each column of the design matrix."""
-        return self.gram[HIGH, 0, 1:-1] / self.weight / self.scales[1:-1]  # type: ignore[no-any-return]
+        return self.gram[HIGH, 0, 1:-1] / self.weight / self.scales[1:-1]
 
     def intercept(self, slopes: Floats) -> float:
         return float(self.means[-1] + (self.gram[HIGH, 0, -1] / self.weight - self.centres @ slopes))
