@@ -14,6 +14,7 @@ from llvmlite import ir
 from numba import types
 
 from dbmine.kernels.cells import BRANCH, LEAF, POINT, TOP, Cells
+from dbmine.kernels.found import CROWDED, MANHATTAN, SQUARED, Found, rank, share
 from dbmine.kernels.jit import (
     Floats,
     Int32s,
@@ -25,8 +26,6 @@ from dbmine.kernels.jit import (
     lowest_bit,
     operation,
     prefetch,
-    summing_helper,
-    weight_of,
     wide,
 )
 from dbmine.kernels.lanes import (
@@ -49,27 +48,10 @@ from dbmine.kernels.lanes import (
 )
 from dbmine.kernels.pairs import round_query, screen_rounded
 
-SQUARED, MANHATTAN, CHEBYSHEV = range(3)
-CROWDED = -1
-"""In place of a query's count: its neighbours need more room."""
-TIE = 1 + 1e-12
-"""Distances within this factor are equal. Scaling the columns rounds those that were equal in the data."""
-NEARLY = 1 - 1e-9
-"""Masses that reach this share of k reach k."""
 LENGTH, HOME, SEED = range(3)
-_OPEN, _FARTHEST, _FARTHEST_SCALED = 1e37, 1e300, 1e9
+_OPEN, _FARTHEST_SCALED = 1e37, 1e9
 _FEW = 12
 _SEEDING, _AT_HOME, _ABROAD = range(3)
-
-
-class Found(NamedTuple):
-    """For each query, the nearest points whose masses reach k, and all that tie with the last, nearest first."""
-
-    counts: Int32s
-    points: Int32s
-    distances: Floats
-    parts: Floats
-    """How much of each counts: 1, but the tied last ones share what is left of k."""
 
 
 class Batch(NamedTuple):
@@ -156,9 +138,9 @@ def search(
                     _shortlist(cells, query, first + query, batch, found)
                 # The points of the one before have had time to arrive.
                 if query and found.counts[first + query - 1] != CROWDED:
-                    _rank(cells.points, queries, metric, first + query - 1, found)
+                    rank(cells.points, queries, metric, first + query - 1, found)
                     most = wanted if batch.limits[query - 1] < _OPEN / 2 else found.points.shape[1]
-                    _share(cells.masses, k, most, first + query - 1, found)
+                    share(cells.masses, k, most, first + query - 1, found)
 
 
 @helper
@@ -386,53 +368,3 @@ def _shortlist(cells: Cells, query: int, row: int, batch: Batch, found: Found) -
         bucket = index(wide(ranks[place]))
         found.points[row, index(wide(starts[bucket]))] = batch.passed[query, place]
         starts[bucket] += 1
-
-
-@helper
-def _rank(points: Floats, queries: Floats, metric: int, row: int, found: Found) -> None:
-    """Measure the listed points, and finish their order."""
-    listed, distances = found.points[row], found.distances[row]
-    for last in range(found.counts[row]):
-        point, place = listed[last], last
-        distance = _measure(points, wide(point), queries, row, metric)
-        while place and distances[index(place - 1)] > distance:
-            listed[index(place)], distances[index(place)] = listed[index(place - 1)], distances[index(place - 1)]
-            place -= 1
-        listed[index(place)], distances[index(place)] = point, distance
-
-
-@summing_helper
-def _measure(points: Floats, point: int, queries: Floats, query: int, metric: int) -> float:
-    distance, width = 0.0, points.shape[1]
-    if metric == SQUARED:
-        for column in range(width):
-            gap = at(points, point * width + column) - at(queries, query * width + column)
-            distance += gap * gap
-    else:
-        for column in range(width):
-            gap = abs(at(points, point * width + column) - at(queries, query * width + column))
-            distance = distance + gap if metric == MANHATTAN else max(distance, gap)
-    return min(distance, _FARTHEST)
-
-
-@helper
-def _share(masses: Floats, k: float, most: int, row: int, found: Found) -> None:
-    """Cut the list after the points that tie with the one that reaches k. Only the first `most` are sure to be all."""
-    points, distances, parts = found.points[row], found.distances[row], found.parts[row]
-    inside, mass = 0, 0.0
-    while inside < found.counts[row] and mass < k * NEARLY:
-        mass, inside = mass + weight_of(masses, wide(points[index(inside)])), inside + 1
-    if inside > most or (mass < k * NEARLY and most < len(points)):
-        found.counts[row] = CROWDED
-        return
-    radius, first, last, nearer, tied = distances[inside - 1], 0, inside, 0.0, 0.0
-    while distances[index(first)] * TIE < radius:
-        nearer, parts[index(first)] = nearer + weight_of(masses, wide(points[index(first)])), 1.0
-        first += 1
-    while last < found.counts[row] and distances[index(last)] <= radius * TIE:
-        last += 1
-    for place in range(first, last):
-        tied += weight_of(masses, wide(points[index(place)]))
-    for place in range(first, last):
-        parts[index(place)] = min((k - nearer) / tied, 1.0)
-    found.counts[row] = last

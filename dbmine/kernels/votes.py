@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dbmine.kernels.found import Found
 from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, kernel, prefetch, weight_of, wide
-from dbmine.kernels.neighbours import Found
 
 UNIFORM, BY_DISTANCE, BY_ROOT = range(3)
 NO_STARTS = np.zeros(0, np.int64)

@@ -10,7 +10,8 @@ from dbmine.algorithms.neighbours import MAX_K, Metric, Neighbours, Weights
 from dbmine.algorithms.neighbours.search import Search, distinct
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
-from dbmine.kernels import neighbours, votes
+from dbmine.kernels import votes
+from dbmine.kernels.found import CHEBYSHEV, MANHATTAN, NEARLY, SQUARED
 from dbmine.kernels.jit import Floats
 from dbmine.kernels.table import HIGH, LOW
 from dbmine.kernels.votes import NO_STARTS, Ballots
@@ -19,7 +20,7 @@ from dbmine.models.design import Designer, by_column, make_design
 from dbmine.models.scoring import Rows, Scorer, Scores
 from dbmine.models.stored import MAX_BYTES, Fit, StoredModel, damaged, stacked, too_large
 
-_SEARCHED = {"manhattan": neighbours.MANHATTAN, "chebyshev": neighbours.CHEBYSHEV}
+_SEARCHED = {"manhattan": MANHATTAN, "chebyshev": CHEBYSHEV}
 _LARGEST, _IGNORED = 1e150, 1e300
 # Votes that are equal but for rounding must tie.
 _DECIMALS = 13
@@ -30,7 +31,7 @@ def fit(function: Neighbours, data: Dataset, threads: Threads) -> Fit:
     points, arrays, width = design.points, design.arrays(), design.points.shape[1]
     # k is in rows, so weights that average less than one row are scaled up to that.
     weights = data.weights / min(data.weights.mean(), 1) if len(data.weights) else None
-    if (rows := len(points) if weights is None else weights.sum()) < function.k * neighbours.NEARLY:
+    if (rows := len(points) if weights is None else weights.sum()) < function.k * NEARLY:
         raise DbmineError(f"k is {function.k}, but the number of rows to learn from is {rows:g}. Lower k")
     if function.metric == "cosine":
         arrays["offsets"] = by_column(
@@ -81,7 +82,7 @@ class NeighbourScorer(Scorer):
             raise damaged("it has no rows")
         masses, self._ballots = self._read_ballots(models, sizes)
         whole = _within(points[0] if len(points) == 1 else np.concatenate(points), "points", -_LARGEST)
-        self._search = Search(whole, masses, sizes, _SEARCHED.get(metric, neighbours.SQUARED))
+        self._search = Search(whole, masses, sizes, _SEARCHED.get(metric, SQUARED))
 
     def _read_ballots(self, models: Sequence[StoredModel], sizes: list[int]) -> tuple[Floats, Ballots]:
         starts, entries = NO_STARTS, sizes

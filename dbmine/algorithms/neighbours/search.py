@@ -9,9 +9,10 @@ import numpy as np
 
 from dbmine.engine.threads import Threads
 from dbmine.kernels import cells, neighbours, pairs, table, votes
+from dbmine.kernels.found import CROWDED, SQUARED, Found
 from dbmine.kernels.jit import Floats, Int32s, Int64s, Singles
 from dbmine.kernels.lanes import REGISTER, SINGLES
-from dbmine.kernels.neighbours import CROWDED, SQUARED, Batch, Found
+from dbmine.kernels.neighbours import Batch
 from dbmine.kernels.votes import NO_STARTS, Ballots
 from dbmine.models.dataset import NO_WEIGHTS
 from dbmine.models.ordering import salts

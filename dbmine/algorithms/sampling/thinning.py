@@ -6,8 +6,8 @@ from numpy.random import Generator
 from dbmine.algorithms.clusters import kmeans
 from dbmine.algorithms.neighbours.search import Search, distinct
 from dbmine.engine.threads import Threads
+from dbmine.kernels.found import Found
 from dbmine.kernels.jit import Bools, Floats, Int32s, Int64s
-from dbmine.kernels.neighbours import Found
 
 _FEW_CLUSTERS, _STEPS, _LEAST_GAIN = 256, 100, 0.01
 _GROWTH, _VOTES = 16, 1 << 22
