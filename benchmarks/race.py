@@ -144,9 +144,11 @@ def _replay(race, con):
         kept.extend(page() for page in run(call, work))
         return replay(call, work)
 
+    def discard(stream, block):
+        """One-pass models do their work as the rows arrive."""
+
     def contestant(con):
-        # One-pass models do their work as the rows arrive.
-        with mock.patch.object(function, "run", replay), mock.patch.object(Stream, "add", lambda *_: None):
+        with mock.patch.object(function, "run", replay), mock.patch.object(Stream, "add", discard):
             race.ours(con)
 
     with mock.patch.object(function, "run", record):

@@ -26,7 +26,7 @@ class Found(NamedTuple):
 
 
 @helper
-def rank(points: Floats, queries: Floats, metric: int, row: int, found: Found) -> None:
+def put_in_order(points: Floats, queries: Floats, metric: int, row: int, found: Found) -> None:
     """Measure the listed points, and finish their order."""
     listed, distances = found.points[row], found.distances[row]
     for last in range(found.counts[row]):

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba import types
 
 from dbmine.kernels.cells import BRANCH, LEAF, POINT, TOP, Cells
-from dbmine.kernels.found import CROWDED, MANHATTAN, SQUARED, Found, rank, share
+from dbmine.kernels.found import CROWDED, MANHATTAN, SQUARED, Found, put_in_order, share
 from dbmine.kernels.jit import (
     Floats,
     Int32s,
@@ -138,7 +138,7 @@ def search(
                     _shortlist(cells, query, first + query, batch, found)
                 # The points of the one before have had time to arrive.
                 if query and found.counts[first + query - 1] != CROWDED:
-                    rank(cells.points, queries, metric, first + query - 1, found)
+                    put_in_order(cells.points, queries, metric, first + query - 1, found)
                     most = wanted if batch.limits[query - 1] < _OPEN / 2 else found.points.shape[1]
                     share(cells.masses, k, most, first + query - 1, found)
 
