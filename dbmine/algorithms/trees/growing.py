@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from dbmine.engine.sqltext import literal
 from dbmine.engine.threads import Threads
@@ -27,6 +28,7 @@ NO_NUMBERS, NO_INTEGERS = np.zeros(0), np.zeros(0, np.int32)
 _SAMPLE = 1 << 14
 _CELLS_ALONE = 1 << 16
 _SLICE_CELLS = 1 << 19
+_WORTH_RELEASING = 1 << 27
 _UNLIMITED = 2**62
 
 
@@ -43,6 +45,9 @@ def make_table(data: Dataset, threads: Threads, is_exact: bool = True, is_sample
             f"column {literal(widest.name)} has {levels.max():_} levels, but a tree takes at most {most:_} here. "
             f"Merge the rare ones, or leave it out with exclude := {literal([widest.name])}"
         )
+    if values.nbytes > _WORTH_RELEASING:
+        # Arrow would keep the memory in which the rows arrived, and the grower could not use it.
+        pa.default_memory_pool().release_unused()
     rows, slots = values.shape
     facts, codes = np.empty((slots, 4, bins.BINS)), np.empty((slots, rows), np.uint16)
     step = max(rows // _SAMPLE, 1) if is_sampled else 1
