@@ -152,3 +152,8 @@ def test_the_prompt_goes_on_after_an_error(capsys, monkeypatch):
     assert '{"answer":42}' in out
     assert "nowhere" in err
     assert "never" not in err
+
+
+def test_a_csv_row_that_starts_with_a_hash_is_a_row(shell, tmp_path):
+    (path := tmp_path / "sales.csv").write_text("basket,item\n#1,tea\n" + "".join(f"{n},tea\n" for n in range(40)))
+    assert shell("-c", f"SELECT count FROM fpgrowth('{path}')", "--format", "csv") == "count\n41\n"

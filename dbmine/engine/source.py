@@ -24,6 +24,7 @@ NULL_TYPE = '"NULL"'
 FLOATS = ("FLOAT", "DOUBLE")
 _LIST_SUFFIX = re.compile(r"\[\d*\]$")
 _NAME_PART = r'(?:"(?:[^"]|"")+"|[^".]+)'
+_CSV_FILE = re.compile(r"(?is).+\.[ct]sv(\.gz|\.zst)?")
 _QUALIFIED_NAME = re.compile(rf"{_NAME_PART}(?:\.{_NAME_PART})*")
 _TYPE_TOKEN = re.compile(r""""(?:[^"]|"")*"|'(?:[^']|'')*'|[(),]""")
 _FIELD = re.compile(r'(?:"((?:[^"]|"")*)"|(\S+)) (.*)', re.DOTALL)
@@ -117,4 +118,7 @@ def folded(name: str) -> bytes:
 
 def table_sql(name: str) -> str:
     """A FROM item for a table's name or a file's path. Neither is ever read as SQL."""
+    if _CSV_FILE.fullmatch(name):
+        # DuckDB would drop a row that starts with #, as #N/A and the order #1001 do, for a comment.
+        return f"read_csv({literal(name)}, comment = '')"
     return f"query_table({literal(name if _QUALIFIED_NAME.fullmatch(name) else identifier(name))})"

@@ -204,6 +204,9 @@ def cast_sql(value: str, column: Column, common: Column) -> str:
 def outcome_sql(role: str, column: Column) -> str:
     if not column.is_number and column.type != "BOOLEAN":
         other = ", or use a classifier" * (role == "target")
+        other += ". In a file, decimal commas, units or a word such as NA make a column text" * (
+            column.type == "VARCHAR"
+        )
         raise DbmineError(f"{role}: column {literal(column.name)} is {column.type}, and not a number. Cast it{other}")
     return f"{column.sql}::DOUBLE"
 
