@@ -86,14 +86,14 @@ def numbers(rows, width=12, classes=3, extra=""):
     return blobs(rows, width, classes, 1 / width**0.5, "blob AS label" + extra)
 
 
-def _categories(count):
+def categories(count):
     return "".join(f", 'level ' || (hash(n * 31 + {c}) % 12 + blob * {c % 3}) AS c{c}" for c in range(count))
 
 
 SHAPES = [(4_000_000, 2, 2), (4_000_000, 12, 3), (500_000, 100, 10), (1_000_000, 12, 256)]
 WORKLOADS = {
     **{f"{size(rows)} x {width}, {classes} classes": numbers(rows, width, classes) for rows, width, classes in SHAPES},
-    "2M x 4 numbers and 8 categories": numbers(2_000_000, 4, 3, _categories(8)),
+    "2M x 4 numbers and 8 categories": numbers(2_000_000, 4, 3, categories(8)),
     "sms_spam, 40 copies": "SELECT label, text FROM '{data}/tables/sms_spam.parquet', range(40)",
 }
 SUBJECTS = [
@@ -112,12 +112,14 @@ def _near(ours, theirs):
     return abs(ours - theirs) <= 0.01
 
 
+def race(name, source, options=""):
+    call = f"naive_bayes(source, 'label'{options})"
+    return Race("naive_bayes", name, source, call, {"scikit-learn": train}, accuracy, _near)
+
+
 def races():
     for name, source in WORKLOADS.items():
-        text = ", text := ['text']" * name.startswith("sms")
-        yield Race(
-            "naive_bayes", name, source, f"naive_bayes(source, 'label'{text})", {"scikit-learn": train}, accuracy, _near
-        )
+        yield race(name, source, ", text := ['text']" * name.startswith("sms"))
     yield Race(
         "naive_bayes",
         "1,000 groups of 200 x 4",

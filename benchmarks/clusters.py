@@ -175,9 +175,9 @@ SUBJECTS = [
 ]
 
 
-def _kmeans_race(name, source, k, fixed):
-    peers = {library: functools.partial(with_sklearn, library, k, fixed) for library in ("intelex", "scikit-learn")}
-    peers["faiss"] = functools.partial(with_faiss, k, fixed)
+def kmeans_race(name, source, k, fixed):
+    peers = {"faiss": functools.partial(with_faiss, k, fixed)}
+    peers |= {library: functools.partial(with_sklearn, library, k, fixed) for library in ("intelex", "scikit-learn")}
     call, settings, slack = f"kmeans(source, k := {k})", "defaults", 0.005
     if fixed:
         centres = literal([list(row) for row in dbmine.connect().sql(f"{source} LIMIT {k}").fetchall()])
@@ -193,9 +193,9 @@ def races():
     for rows, width, k, spread in KMEANS:
         for fixed in (False, True):
             name = f"{size(rows)} x {width}" + ", no clusters" * (spread == 0)
-            yield _kmeans_race(name, blobs(rows, width, k, spread), k, fixed)
+            yield kmeans_race(name, blobs(rows, width, k, spread), k, fixed)
     for name, (source, k) in REAL.items():
-        yield _kmeans_race(name, source, k, fixed=False)
+        yield kmeans_race(name, source, k, fixed=False)
     for rows, width, k, spread, form in MIXTURES:
         for fixed in (False, True):
             yield Race(

@@ -133,28 +133,20 @@ WORKLOADS = {
     "5M edges, clustered, weighted": CLUSTERED,
 }
 
-SUBJECTS = [
-    Subject("pagerank", generated, "", in_parts, "", rows=10_000_000, growth="13x", memory=lambda edges, *_: 32 * edges)
-]
-
-# Nine edges in ten reach the first of 31 blocks of nodes.
-SKEWED = """SELECT (hash(n) % 2000000)::BIGINT AS src, floor(2000000 * pow(hash(-n - 1) / 2 ** 64, 40))::BIGINT AS dst,
-    n % 3 AS part FROM range(200000000) t(n)"""
+SUBJECTS = [Subject("pagerank", generated, "", in_parts, "", rows=10_000_000, memory=lambda edges, *_: 32 * edges)]
 
 LARGE = [
-    Large(f"pagerank(source{options})", f"200M edges, {data}", source, "SELECT count(*), fsum(rank * rank) FROM result")
-    for data, source, options in [
-        ("10M nodes, small ids", generated(200_000_000, degree=20), ""),
-        ("10M nodes, sparse ids", generated(200_000_000, SPARSE, 20), ""),
-        ("10M nodes, text", generated(200_000_000, TEXT, 20), ""),
-        ("2M nodes, skewed", SKEWED, ""),
-        ("2M nodes, skewed, in 3 groups", SKEWED, ", group_by := ['part']"),
-        ("2M nodes, skewed, weighted, undirected", SKEWED, ", weight := 'part', directed := false"),
-    ]
+    Large(
+        "pagerank(source)", f"200M edges, 10M nodes, {data}", source, "SELECT count(*), fsum(rank * rank) FROM result"
+    )
+    for data, source in [("small ids", generated(200_000_000, degree=20)), ("text", generated(200_000_000, TEXT, 20))]
 ]
+
+
+def race(data, source):
+    peers = {"SciPy COO": scipy_coo, "SciPy CSR": scipy_csr, "NetworKit": with_networkit, "igraph": with_igraph}
+    return Race("pagerank", data, source, "pagerank(source)", peers, residual, lambda *both: max(both) <= TOLERANCE)
 
 
 def races():
-    peers = {"SciPy CSR": scipy_csr, "SciPy COO": scipy_coo, "NetworKit": with_networkit, "igraph": with_igraph}
-    for data, source in WORKLOADS.items():
-        yield Race("pagerank", data, source, "pagerank(source)", peers, residual, lambda *both: max(both) <= TOLERANCE)
+    return [race(data, source) for data, source in WORKLOADS.items()]

@@ -23,7 +23,6 @@ LARGE = [
         (f"linear_regression(source, 'y', {_NUMBERS})", "", _ESTIMATES),
         (f"linear_regression(source, 'y', {_NUMBERS}, group_by := ['part'])", " in 1,000 groups", _ESTIMATES),
         (f"lasso_regression(source, 'y', {_NUMBERS})", "", _ESTIMATES),
-        (f"logistic_regression(source, 'label', {_NUMBERS})", "", _ESTIMATES),
         ("logistic_regression(source, 'label', exclude := ['y', 'part'])", " and a category", _ESTIMATES),
         (f"kmeans(source, k := 8, {_NUMBERS})", ", k = 8", _CENTRES),
         (f"gaussian_mixture(source, k := 4, {_NUMBERS})", ", k = 4", _CENTRES),

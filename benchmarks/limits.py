@@ -1,4 +1,4 @@
-"""What a race does not show: start-up, small calls, groups, memory, and growth with size."""
+"""What a race does not show: start-up, small calls, groups, growth with size, and memory."""
 
 import dataclasses
 import json
@@ -10,7 +10,14 @@ import tempfile
 import time
 from collections.abc import Callable
 
+from benchmarks.files import saved
 from benchmarks.race import Race, timed
+from benchmarks.report import judged
+from benchmarks.tables import size
+from dbmine.engine.sqltext import literal
+
+COLUMNS = ["Function", "First call", "New process", "1,000 rows", "1,000 groups"]
+COLUMNS += ["Rows", "Growth", "Peak memory", "Its limit"]
 
 _IMPORT = """
 import time, duckdb, pyarrow
@@ -20,19 +27,26 @@ dbmine.connect()
 print(time.perf_counter() - start)"""
 
 # Run in a new process, on Linux, where writing 5 to clear_refs resets the peak.
-_MEMORY = """
-import json, re, sys, dbmine
+_LARGE = """
+import json, re, sys, time, dbmine
 source, small, call = json.loads(sys.argv[1])
 def status(field):
     return int(re.search(field + r":\\s+(\\d+)", open("/proc/self/status").read())[1]) * 1024
-con = dbmine.connect().execute("SET enable_progress_bar = false")
-con.execute(f"CREATE TABLE source AS {small}; CREATE TABLE result AS FROM {call}; DROP TABLE result; DROP TABLE source")
-con.execute(f"SET allocator_flush_threshold = '1MB'; CREATE TABLE source AS {source}")
+def run():
+    con.execute("DROP TABLE IF EXISTS result")
+    start = time.perf_counter()
+    con.execute(f"CREATE TABLE result AS FROM {call}")
+    return time.perf_counter() - start
+con = dbmine.connect().execute(f"SET enable_progress_bar = false; CREATE TABLE source AS FROM {small}")
+run()
+con.execute(f"DROP TABLE source; SET allocator_flush_threshold = '1MB'; CREATE TABLE source AS FROM {source}")
 open("/proc/self/clear_refs", "w").write("5")
 before = status("VmRSS")
-con.execute(f"CREATE TABLE result AS FROM {call}")
+seconds = run()
 peak = status("VmHWM") - before
-print(peak, *(sum(batch.nbytes for batch in con.table(name).to_arrow_reader()) for name in ("source", "result")))"""
+con.execute("RESET allocator_flush_threshold")
+sizes = [sum(batch.nbytes for batch in con.table(name).to_arrow_reader()) for name in ("source", "result")]
+print(json.dumps([min(seconds, run()) if seconds < 4 else seconds, peak, *sizes]))"""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,64 +61,62 @@ class Subject:
     group_options: str
     """Options under which the groups together give about as many rows as one call does."""
     rows: int = 1_000_000
-    growth: str = ""
     memory: Callable[[int, int, int], float] = lambda rows, size, output: 3 * size + output
     """The limit in bytes, from the number of rows and the bytes of input and output."""
 
-    def call(self, options=None):
-        return f"{self.name}({', '.join(filter(None, ['source', self.options if options is None else options]))})"
+    def call(self, *options):
+        return f"{self.name}({', '.join(filter(None, ['source', *options]))})"
 
 
-def measures(families):
-    subjects = [subject for family in families for subject in family.SUBJECTS]
-    yield "`import dbmine; dbmine.connect()`, after DuckDB and Arrow", f"{_median(_printed, _IMPORT):.2f} s", "0.3 s"
-    for subject in subjects:
-        name = f"`{subject.name}`"
-        query = f"WITH source AS ({subject.source(1000)}) FROM {subject.call()}"
-        first = f"import dbmine; dbmine.connect().sql({query!r}).fetchall()"
-        with tempfile.TemporaryDirectory() as cache:
-            yield f"{name}: the first call after installing", f"{_process(first, cache):.1f} s", "10 s"
-            yield f"{name}: a new process, to its result", f"{_median(_process, first, cache):.2f} s", "1.5 s"
-        yield f"{name}: 1,000 rows", f"{1000 * _seconds(subject.source(1000), subject.call(), 21):.1f} ms", "20 ms"
-        source = subject.grouped(subject.rows)
-        whole = _seconds(source, subject.call())
-        grouped = _seconds(
-            source, subject.call(", ".join(filter(None, [subject.group_options, "group_by := ['part']"])))
-        )
-        yield f"{name}: 1,000 groups against one, {subject.rows:,} rows", f"{grouped / whole:.1f}x", "2x"
-        large = subject.source(10 * subject.rows)
-        growth = _seconds(large, subject.call()) / _seconds(subject.source(subject.rows), subject.call())
-        yield f"{name}: time for {10 * subject.rows:,} rows against a tenth", f"{growth:.1f}x", subject.growth
-        peak, size, output = map(
-            int, _python(_MEMORY, json.dumps([large, subject.source(1000), subject.call()])).split()
-        )
-        yield (
-            f"{name}: peak memory there",
-            f"{peak / 1e6:,.0f} MB",
-            f"{subject.memory(10 * subject.rows, size, output) / 1e6:,.0f} MB",
-        )
+def importing():
+    seconds = statistics.median(float(_python("-c", _IMPORT)) for _ in range(5))
+    return f"`import dbmine; dbmine.connect()`, after DuckDB and Arrow: {judged(f'{seconds:.2f} s', seconds <= 0.3)}."
 
 
-def _seconds(source, call, rounds=5):
-    race = Race("", "", source, call, {}, None)
-    with race.connect() as con:
-        return statistics.median([timed(con, race.ours) for _ in range(rounds + 1)][1:])
+def row(subject):
+    call, few, many = subject.call(subject.options), subject.source(1000), 10 * subject.rows
+    with tempfile.TemporaryDirectory() as cache:
+        query = f"WITH source AS (FROM {literal(saved(few))}) FROM {call}"
+        first, *later = (_shell(query, cache) for _ in range(4))
+    process = statistics.median(later)
+    [small] = _seconds(few, [call], 21)
+    whole, grouped = _seconds(
+        subject.grouped(subject.rows), [call, subject.call(subject.group_options, "group_by := ['part']")]
+    )
+    [tenth] = _seconds(subject.source(subject.rows), [call])
+    files = [literal(saved(source)) for source in (subject.source(many), few)]
+    seconds, peak, *sizes = json.loads(_python("-c", _LARGE, json.dumps([*files, call])))
+    limit = subject.memory(many, *sizes)
+    return (
+        subject.name,
+        judged(f"{first:.1f} s", first <= 10),
+        judged(f"{process:.2f} s", process <= 1.5),
+        judged(f"{1000 * small:.1f} ms", small <= 0.02),
+        judged(f"{grouped / whole:.1f}x", grouped <= 2 * whole),
+        size(many),
+        judged(f"{seconds / tenth:.1f}x", seconds <= 13 * tenth),
+        judged(f"{peak / 1e6:,.0f} MB", peak <= limit),
+        f"{limit / 1e6:,.0f} MB",
+    )
 
 
-def _median(measure, *arguments):
-    return statistics.median(measure(*arguments) for _ in range(5))
+def _seconds(source, calls, rounds=3):
+    """Each call's median time, after one to warm up."""
+    races, medians = [Race("", "", source, call, {}, None) for call in calls], []
+    with races[0].connect() as con:
+        for race in races:
+            times = [timed(con, race.ours)]
+            times += [timed(con, race.ours) for _ in range(rounds if times[0] < 1.5 else 1)]
+            medians.append(statistics.median(times[1:]))
+    return medians
 
 
-def _python(code, *arguments, **environment):
-    command = [sys.executable, "-c", code, *arguments]
+def _python(*arguments, **environment):
+    command = [sys.executable, *arguments]
     return subprocess.run(command, env=os.environ | environment, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def _printed(code):
-    return float(_python(code))
-
-
-def _process(code, cache):
+def _shell(query, cache):
     start = time.perf_counter()
-    _python(code, NUMBA_CACHE_DIR=cache)
+    _python("-m", "dbmine", "--format", "csv", "-c", query, NUMBA_CACHE_DIR=cache)
     return time.perf_counter() - start

@@ -120,17 +120,17 @@ def _within(tolerance):
     return lambda ours, theirs: abs(ours - theirs) <= tolerance
 
 
-def _peers(name, libraries=_BOTH, **options):
+def estimators(name, libraries=_BOTH, **options):
     return {library: functools.partial(getattr(module, name), **options) for library, module in libraries.items()}
 
 
-def _race(job, name, data, options, peers, trainer=train, scorer=score):
+def race(job, name, data, options, peers, trainer=train, scorer=score):
     trainers = {library: functools.partial(trainer, make) for library, make in peers.items()}
     call, answer = f"{job}(source, 'y'{options})", functools.partial(scorer, data[1])
     return Race(job, name, data[0], call, trainers, answer, lambda ours, theirs: ours >= theirs - 0.01)
 
 
-def _generated(rows, width, classes=0):
+def generated(rows, width, classes=0):
     name = f"{size(rows)} x {width}" + f", {classes} classes" * bool(classes)
     return name, (plane(rows, width, classes), plane(HELD_OUT, width, classes, first=rows))
 
@@ -151,33 +151,33 @@ SUBJECTS = [
 def races():
     plain = {"scikit-learn": _SKLEARN}
     for shape in [(3_000_000, 18), (8_000_000, 3), (150_000, 200)]:
-        yield _race("linear_regression", *_generated(*shape), "", _peers("LinearRegression"))
-    name, data = _generated(1_000_000, 45)
-    yield _race("ridge_regression", f"{name}, alpha 1", data, ", alpha := 1", _peers("Ridge"))
-    yield _race("ridge_regression", f"{name}, alpha chosen", data, "", _peers("RidgeCV", plain))
-    lasso = _peers("Lasso", plain, alpha=0.01, precompute=True, copy_X=False)
-    yield _race("lasso_regression", f"{name}, alpha 0.01", data, ", alpha := 0.01", lasso)
-    yield _race("lasso_regression", f"{name}, alpha chosen", data, "", _peers("LassoCV", plain, n_jobs=-1))
-    yield _race("bayesian_regression", name, data, "", _peers("BayesianRidge", plain, copy_X=False))
+        yield race("linear_regression", *generated(*shape), "", estimators("LinearRegression"))
+    name, data = generated(1_000_000, 45)
+    yield race("ridge_regression", f"{name}, alpha 1", data, ", alpha := 1", estimators("Ridge"))
+    yield race("ridge_regression", f"{name}, alpha chosen", data, "", estimators("RidgeCV", plain))
+    lasso = estimators("Lasso", plain, alpha=0.01, precompute=True, copy_X=False)
+    yield race("lasso_regression", f"{name}, alpha 0.01", data, ", alpha := 0.01", lasso)
+    yield race("lasso_regression", f"{name}, alpha chosen", data, "", estimators("LassoCV", plain, n_jobs=-1))
+    yield race("bayesian_regression", name, data, "", estimators("BayesianRidge", plain, copy_X=False))
     for rows, width in [(1_000_000, 45), (150_000, 200)]:
         peers = {library: functools.partial(decompose, library) for library in _BOTH}
         call = "pca(source, components := 3, standardize := false)"
         yield Race("pca", f"{size(rows)} x {width + 1}", plane(rows, width), call, peers, explained, _within(1e-9))
-    logistic = _peers("LogisticRegression", max_iter=1000)
+    logistic = estimators("LogisticRegression", max_iter=1000)
     for shape in [(2_000_000, 18, 2), (500_000, 20, 5), (150_000, 200, 2), (50_000, 100, 10)]:
-        yield _race("logistic_regression", *_generated(*shape), "", logistic)
+        yield race("logistic_regression", *generated(*shape), "", logistic)
     sparse = {
         f"scikit-learn, {solver}": functools.partial(_SKLEARN.LogisticRegression, l1_ratio=1, solver=solver)
         for solver in ["liblinear", "saga"]
     }
-    name, data = _generated(500_000, 30, 2)
-    yield _race("logistic_regression", f"{name}, L1", data, ", l1_ratio := 1", sparse)
+    name, data = generated(500_000, 30, 2)
+    yield race("logistic_regression", f"{name}, L1", data, ", l1_ratio := 1", sparse)
     for job, table, target, peers in [
         ("logistic_regression", "adult_train", "income", logistic),
         ("logistic_regression", "letter", "letter", logistic),
-        ("linear_regression", "california_housing", "median_house_value", _peers("LinearRegression")),
+        ("linear_regression", "california_housing", "median_house_value", estimators("LinearRegression")),
     ]:
-        yield _race(job, *public(table, target), "", peers, train_on_frame, score_on_frame)
+        yield race(job, *public(table, target), "", peers, train_on_frame, score_on_frame)
     yield Race(
         "linear_regression",
         "1,000 groups of 200 x 5",
@@ -188,7 +188,7 @@ def races():
         _within(1e-9),
     )
     for job, classes, peers in [
-        ("linear_regression", 0, _peers("LinearRegression")),
+        ("linear_regression", 0, estimators("LinearRegression")),
         ("logistic_regression", 2, logistic),
     ]:
         head = plane(50_000, 18, classes, first=10**7)

@@ -59,24 +59,26 @@ SUBJECTS = [
 ]
 
 
+def race(trainer, k, name, source, width):
+    # A tree is hopeless in many dimensions, and a scan in few.
+    ways = ["kd_tree"] * (width <= 16) + ["brute"] * (width >= 9)
+    peers = {
+        f"{title}, {way}": functools.partial(classify, package, way, dtype, trainer, k)
+        for title, package, dtype in [("intelex", "sklearnex", np.float32), ("scikit-learn", "sklearn", np.float64)]
+        for way in ways
+    }
+    return Race(
+        trainer,
+        name,
+        source,
+        "predict(model, unknown)",
+        peers,
+        error,
+        lambda ours, theirs: abs(ours - theirs) <= 0.002,
+        setup=_SETUP.format(trainer, k),
+        select="* EXCLUDE (probability, probabilities)" if trainer == "knn" else "*",
+    )
+
+
 def races():
-    for trainer, k, name, source, width in WORKLOADS:
-        # A tree is hopeless in many dimensions, and a scan in few.
-        ways = ["kd_tree"] * (width <= 16) + ["brute"] * (width >= 9)
-        peers = {
-            f"{title}, {way}": functools.partial(classify, package, way, dtype, trainer, k)
-            for title, package, dtype in [("intelex", "sklearnex", np.float32), ("scikit-learn", "sklearn", np.float64)]
-            for way in ways
-        }
-        select = "* EXCLUDE (probability, probabilities)" if trainer == "knn" else "*"
-        yield Race(
-            trainer,
-            name,
-            source,
-            "predict(model, unknown)",
-            peers,
-            error,
-            lambda ours, theirs: abs(ours - theirs) <= 0.002,
-            setup=_SETUP.format(trainer, k),
-            select=select,
-        )
+    return [race(*workload) for workload in WORKLOADS]

@@ -163,53 +163,48 @@ SUBJECTS = [
 ]
 
 
-def large(rows):
-    """In all of them nearly every item is frequent, and baskets do not repeat."""
-    sets = "SELECT count(*), sum(count), sum(hash(items) % 1000 * count) FROM result"
-    rules = "SELECT count(*), sum(lift), sum(hash(antecedent, consequent) % 1000 * count) FROM result"
-    themes, few = generated(rows, step=48_271_003), "min_support := 0.0001"
-    dense = f"SELECT hash(n // 10) AS basket, (hash(-n) % 100)::BIGINT AS item FROM range({rows}) t(n)"
-    text = generated(rows * 3 // 10, "'order-' || b", "'a long name for the product number ' || i")
-    return [
-        Large(f"fpgrowth(source, {few})", "baskets in any order", themes, sets),
-        Large(f"apriori(source, {few})", "baskets in any order", themes, sets),
-        Large(f"association_rules(source, {few})", "baskets in any order", themes, rules),
-        Large(f"fpgrowth(source, {few}, kind := 'closed')", "closed sets, baskets in any order", themes, sets),
-        Large("fpgrowth(source, min_support := 0.0005)", "100 items, sparse basket ids", dense, sets),
-        Large(f"association_rules(source, {few})", "text items and basket ids", text, rules),
-    ]
+_SETS = "SELECT count(*), sum(count), sum(hash(items) % 1000 * count) FROM result"
+_RULES = "SELECT count(*), sum(lift), sum(hash(antecedent, consequent) % 1000 * count) FROM result"
+# In both, nearly every item is frequent, and baskets do not repeat.
+LARGE = [
+    Large(
+        "fpgrowth(source, min_support := 0.0001)",
+        "200M rows in any order",
+        generated(200_000_000, step=48_271_003),
+        _SETS,
+    ),
+    Large(
+        "association_rules(source, min_support := 0.0001)",
+        "60M rows, text items and basket ids",
+        generated(60_000_000, "'order-' || b", "'a long name for the product number ' || i"),
+        _RULES,
+    ),
+]
 
 
-LARGE = large(200_000_000)
+def itemset_race(data, source, count):
+    peers = {"rusket fpgrowth": partial(rusket_itemsets, "fpgrowth", count)}
+    peers |= {f"PyFIM {method}": partial(fim_itemsets, method, "s", count) for method in ["fpgrowth", "eclat"]}
+    peers |= {f"rusket {method}": partial(rusket_itemsets, method, count) for method in ["eclat", "negfin"]}
+    call = f"fpgrowth(source, min_count := {count})"
+    return Race("fpgrowth", f"{data}, count {count}", source, call, peers, fingerprint("items"))
+
+
+def rule_race(data, source, count, confidence):
+    peers = {f"PyFIM {method}": partial(fim_rules, method, count, confidence) for method in ["eclat", "fpgrowth"]}
+    peers["rusket fpgrowth"] = partial(rusket_rules, count, confidence)
+    call = f"association_rules(source, min_count := {count}, min_confidence := {confidence})"
+    name = f"{data}, count {count}, confidence {confidence}"
+    return Race("association_rules", name, source, call, peers, fingerprint("antecedent", "consequent"))
 
 
 def races():
     # The two smallest sets run at a second threshold too, where the fixed cost of a call counts for less.
     lower = [("bms_webview_1", public("bms_webview_1"), 34), ("mushroom", public("mushroom"), 407)]
     for data, source, count, *_ in [*WORKLOADS, *lower]:
-        peers = {"rusket fpgrowth": partial(rusket_itemsets, "fpgrowth", count)}
-        peers |= {f"PyFIM {method}": partial(fim_itemsets, method, "s", count) for method in ["fpgrowth", "eclat"]}
-        peers |= {f"rusket {method}": partial(rusket_itemsets, method, count) for method in ["eclat", "negfin"]}
-        yield Race(
-            "fpgrowth",
-            f"{data}, count {count}",
-            source,
-            f"fpgrowth(source, min_count := {count})",
-            peers,
-            fingerprint("items"),
-        )
+        yield itemset_race(data, source, count)
     for data, source, _, count, confidence in WORKLOADS:
-        peers = {f"PyFIM {method}": partial(fim_rules, method, count, confidence) for method in ["fpgrowth", "eclat"]}
-        peers["rusket fpgrowth"] = partial(rusket_rules, count, confidence)
-        call = f"association_rules(source, min_count := {count}, min_confidence := {confidence})"
-        yield Race(
-            "association_rules",
-            f"{data}, count {count}, confidence {confidence}",
-            source,
-            call,
-            peers,
-            fingerprint("antecedent", "consequent"),
-        )
+        yield rule_race(data, source, count, confidence)
     for data, source, count, _, _ in WORKLOADS[:7]:
         peers = {"PyFIM apriori": partial(fim_itemsets, "apriori", "s", count)}
         yield Race(

@@ -2,32 +2,27 @@
 
 import dataclasses
 import gc
-import hashlib
 import multiprocessing
 import statistics
 import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from unittest import mock
 
-import duckdb
 import pyarrow as pa
 
 import dbmine
+from benchmarks.files import PUBLIC_DATA, saved
 from dbmine.algorithms.linear.stream import Stream
 from dbmine.engine.sqltext import literal
 from dbmine.spec import CATALOGUE, RowFunction
 
-PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-SCRATCH = Path(__file__).with_name(".generated")
 ROUNDS = 3
 # A race also ends once the peers have had this long.
 ENOUGH_SECONDS = 3
-# A peer sits out once it is this many times slower than the best peer, or takes too long in its trial.
+# A peer sits out once it is this many times slower than the best peer.
 HOPELESS = 2.5
-TRIAL_SECONDS = 40
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +33,7 @@ class Race:
     """The query that makes the table `source`. `{data}` is the folder of public data."""
     call: str
     peers: dict[str, Callable]
-    """Each takes a connection, reads `source`, and creates `result`."""
+    """Each takes a connection, reads `source`, and creates `result`. The likeliest to be quick comes first."""
     answer: Callable
     """Takes a connection, and reads from `result` what must agree."""
     agree: Callable = lambda ours, theirs: ours == theirs
@@ -46,6 +41,8 @@ class Race:
     """SQL that prepares for dbmine's call, and is not timed."""
     select: str = "*"
     target: float = 2
+    in_parquet: bool = False
+    """Whether every contestant reads the file, through a view."""
 
     @property
     def available(self):
@@ -53,18 +50,8 @@ class Race:
 
     def connect(self):
         con = dbmine.connect().execute("SET enable_progress_bar = false")
-        return con.execute(f"CREATE TABLE source AS FROM {literal(self.saved())}; {self.setup}")
-
-    def saved(self):
-        """A file of the source's rows. Some take longer to generate than to race on, and are used several times."""
-        path = SCRATCH / f"{hashlib.sha256(self.source.encode()).hexdigest()[:16]}.parquet"
-        if not path.exists():
-            SCRATCH.mkdir(exist_ok=True)
-            with duckdb.connect().execute("SET enable_progress_bar = false") as con:
-                rows = con.sql(self.source.replace("{data}", str(PUBLIC_DATA)))
-                rows.write_parquet(str(partial_path := path.with_suffix(".partial")))
-            partial_path.rename(path)
-        return path
+        kind = "VIEW" if self.in_parquet else "TABLE"
+        return con.execute(f"CREATE {kind} source AS FROM {literal(saved(self.source))}; {self.setup}")
 
     def ours(self, con):
         if self.call.startswith("to_sql"):
@@ -111,21 +98,28 @@ def timed(con, contestant):
 
 
 def run(race):
-    con = race.connect()
-    peers = _serious_peers(race)
-    timed(con, race.ours)
-    answer = race.answer(con)
-    ours, transfer, theirs, replay = [], [], {name: [] for name in peers}, _replay(race, con)
-    for done in range(ROUNDS):
-        if done and sum(map(sum, theirs.values())) > ENOUGH_SECONDS:
-            break
-        ours.append(timed(con, race.ours))
-        transfer.append(timed(con, replay))
-        for name, times in theirs.items():
-            times.append(timed(con, race.peers[name]))
-            if len(times) == 1 and not race.agree(answer, race.answer(con)):
+    with race.connect() as con:
+        timed(con, race.ours)
+        answer = race.answer(con)
+        ours, transfer, theirs, replay = [], [], {}, _replay(race, con)
+        for name, peer in race.peers.items():
+            if theirs and not _is_serious(race, peer, min(map(min, theirs.values()))):
+                continue
+            seconds = timed(con, peer)
+            if not race.agree(answer, race.answer(con)):
                 raise AssertionError(f"{race.job} on {race.data}: {name} gives {race.answer(con)}, and dbmine {answer}")
-    con.close()
+            # A first run is a cold one, which matters only if it is short.
+            theirs[name] = [seconds if seconds > ENOUGH_SECONDS / 2 else timed(con, peer)]
+        best = min(map(min, theirs.values()))
+        theirs = {name: times for name, times in theirs.items() if times[0] <= HOPELESS * best}
+        for done in range(ROUNDS):
+            ours.append(timed(con, race.ours))
+            transfer.append(timed(con, replay))
+            if done < ROUNDS - 1 and sum(map(sum, theirs.values())) < ENOUGH_SECONDS:
+                for name, times in theirs.items():
+                    times.append(timed(con, race.peers[name]))
+            elif sum(ours) > ENOUGH_SECONDS / 2:
+                break
     medians = {name: statistics.median(times) for name, times in theirs.items()}
     return Outcome(statistics.median(ours), statistics.median(transfer), medians)
 
@@ -171,32 +165,30 @@ def _replay_rows(race, function):
     return contestant
 
 
-def _serious_peers(race):
-    """Try each peer in a process of its own, since some take minutes on some data and cannot be interrupted."""
-    times = {}
+def _is_serious(race, peer, best):
+    """Try a peer in a process of its own, since some take minutes on some data and cannot be interrupted."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([*(name for name in sys.modules if name.startswith("benchmarks.")), "pandas"])
-    if len(race.peers) == 1:
-        return list(race.peers)
-    for name in race.peers:
-        receiver, sender = context.Pipe(duplex=False)
-        process = context.Process(target=_trial, args=(race.source, race.peers[name], sender))
-        process.start()
-        sender.close()
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=_trial, args=(race.source, race.in_parquet, peer, sender))
+    process.start()
+    sender.close()
+    try:
         receiver.recv()
         # The first run is a cold one, so the second counts too.
-        patience = min([TRIAL_SECONDS, *(0.5 + HOPELESS * seconds for seconds in times.values())])
         for _ in range(2):
-            if times.get(name, 0) > ENOUGH_SECONDS / 4 or not receiver.poll(patience):
+            if not receiver.poll(0.5 + HOPELESS * best):
                 break
-            times[name] = min(receiver.recv(), times.get(name, patience))
+            if receiver.recv() <= HOPELESS * best:
+                return True
+        return False
+    finally:
         process.kill()
         process.join()
-    return [name for name, seconds in times.items() if seconds <= HOPELESS * min(times.values())]
 
 
-def _trial(source, peer, sender):
-    con = Race("", "", source, "", {}, None).connect()
+def _trial(source, in_parquet, peer, sender):
+    con = Race("", "", source, "", {}, None, in_parquet=in_parquet).connect()
     sender.send("ready")
     for _ in range(2):
         sender.send(timed(con, peer))

@@ -6,8 +6,10 @@ import subprocess
 import sys
 import tempfile
 
-import duckdb
+from benchmarks.files import saved
+from benchmarks.report import judged
 
+COLUMNS = ["Function", "Data", "Default limit", "With 500 MB", "Time ratio"]
 _RUN = """
 import json, re, sys, time, dbmine
 call, small, large, summary, settings = json.loads(sys.argv[1])
@@ -32,28 +34,24 @@ class Large:
     """A query for one row of numbers from the table `result`, in which the two runs must agree."""
 
 
-def measures(cases):
-    for source in dict.fromkeys(case.source for case in cases):
-        with tempfile.TemporaryDirectory() as directory:
-            small, large, size = write(source, directory)
-            for case in (case for case in cases if case.source == source):
-                free, held = (run(case, small, large, directory, limit) for limit in (None, "500MB"))
-                assert all(abs(a - b) <= 1e-9 * abs(a) for a, b in zip(free[2], held[2], strict=True)), (free, held)
-                figures = (f"{seconds:.1f} s, {peak / 1e9:.2f} GB" for seconds, peak, _ in (free, held))
-                name = case.call.partition("(")[0]
-                yield name, f"{case.data}, {size / 1e9:.1f} GB", *figures, f"{held[0] / free[0]:.2f}x"
+def row(case):
+    large = saved(case.source)
+    with tempfile.TemporaryDirectory() as directory:
+        free, held = (_run(case, large, directory, limit) for limit in (None, "500MB"))
+    assert all(abs(a - b) <= 1e-9 * abs(a) for a, b in zip(free[2], held[2], strict=True)), (free, held)
+    default, limited = (f"{seconds:.1f} s, {peak / 1e9:.2f} GB" for seconds, peak, _ in (free, held))
+    ratio = held[0] / free[0]
+    return (
+        case.call.partition("(")[0],
+        case.data,
+        default,
+        judged(limited, held[1] <= 1.2e9),
+        judged(f"{ratio:.2f}x", ratio <= 3),
+    )
 
 
-def write(source, directory):
-    """The files of a few rows and of all, and the bytes that all take in Arrow."""
-    small, large = f"{directory}/small.parquet", f"{directory}/large.parquet"
-    with duckdb.connect() as con:
-        con.execute(f"SET enable_progress_bar = false; COPY ({source}) TO '{large}'")
-        con.execute(f"COPY (FROM '{large}' LIMIT 200000) TO '{small}'")
-        return small, large, sum(batch.nbytes for batch in con.sql(f"FROM '{large}'").to_arrow_reader())
-
-
-def run(case, small, large, directory, limit):
+def _run(case, large, directory, limit):
+    small = saved(f"FROM '{large}' LIMIT 200000")
     settings = {"temp_directory": f"{directory}/spool"} | ({"memory_limit": limit} if limit else {})
     command = [sys.executable, "-c", _RUN, json.dumps([case.call, small, large, case.summary, settings])]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)

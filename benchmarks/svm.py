@@ -16,8 +16,9 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import SGDClassifier, SGDRegressor
 from sklearn.pipeline import make_pipeline
 
+from benchmarks.files import PUBLIC_DATA
 from benchmarks.limits import Subject
-from benchmarks.race import PUBLIC_DATA, Race, write_back, write_predictions
+from benchmarks.race import Race, write_back, write_predictions
 from benchmarks.tables import matrix, normal, size
 
 NU = 0.1

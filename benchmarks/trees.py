@@ -17,8 +17,9 @@ import sklearn.tree
 import sklearnex.ensemble
 
 import dbmine
+from benchmarks.files import PUBLIC_DATA
 from benchmarks.limits import Subject
-from benchmarks.race import PUBLIC_DATA, Race, write_back, write_predictions
+from benchmarks.race import Race, write_back, write_predictions
 from benchmarks.tables import matrix, normal, size, uniform
 
 HELD_OUT = 30_000
@@ -68,7 +69,7 @@ def _lightgbm(depth):
     return lightgbm.LGBMRegressor(n_estimators=1, learning_rate=1, verbose=-1, force_col_wise=True, **options)
 
 
-def _forests(classes, width, trees):
+def forests(classes, width, trees):
     """With dbmine's defaults. Intel's bins its numbers, as dbmine does."""
     name = "RandomForestClassifier" if classes else "RandomForestRegressor"
     options = {
@@ -81,14 +82,14 @@ def _forests(classes, width, trees):
     }
 
 
-def _race(job, name, data, options, peers, target=2):
+def race(job, name, data, options, peers, target=2):
     source, test = data
     trainers = {library: functools.partial(train, make) for library, make in peers.items()}
     call, answer = f"{job}(source, 'y'{options})", functools.partial(score, test)
     return Race(job, name, source, call, trainers, answer, lambda ours, theirs: ours >= theirs - 0.01, target=target)
 
 
-def _generated(rows, width, classes):
+def generated(rows, width, classes):
     name = f"{size(rows)} x {width}" + f", {classes} classes" * bool(classes)
     return name, (signal(rows, width, classes), signal(HELD_OUT, width, classes, first=rows))
 
@@ -142,34 +143,34 @@ def races():
         (30_000, 100, 3, None),
         (300_000, 8, 0, None),
     ]:
-        (name, data), job = _generated(rows, width, classes), "cart" if classes else "cart_regression"
+        (name, data), job = generated(rows, width, classes), "cart" if classes else "cart_regression"
         name, options = f"{name}, depth {depth}" if depth else name, f", max_depth := {depth or 'NULL'}"
         peers = {
             "scikit-learn": functools.partial(tree if classes else regression_tree, max_depth=depth, random_state=0)
         }
-        yield _race(job, f"{name}, not pruned", data, f"{options}, prune := 'none'", peers, 5)
+        yield race(job, f"{name}, not pruned", data, f"{options}, prune := 'none'", peers, 5)
         if depth:
             peers = {"LightGBM": functools.partial(_lightgbm, depth)}
-            yield _race(job + "_regression", f"{name}, not pruned", data, f"{options}, prune := 'none'", peers)
-    name, data = _generated(300_000, 14, 2)
-    yield _race("cart", f"{name}, defaults", data, "", {"scikit-learn, not pruned": tree}, 5)
+            yield race(job + "_regression", f"{name}, not pruned", data, f"{options}, prune := 'none'", peers)
+    name, data = generated(300_000, 14, 2)
+    yield race("cart", f"{name}, defaults", data, "", {"scikit-learn, not pruned": tree}, 5)
     entropy = {"scikit-learn, by entropy": functools.partial(tree, criterion="entropy", min_samples_leaf=2)}
-    for name, data in [_generated(300_000, 14, 2), public("adult_train", "income"), public("letter", "letter")]:
-        yield _race("c45", name, data, "", entropy, 5)
-    for name, data in [_generated(80_000, 14, 2), public("adult_train", "income"), public("spambase", "label")]:
-        yield _race(
+    for name, data in [generated(300_000, 14, 2), public("adult_train", "income"), public("letter", "letter")]:
+        yield race("c45", name, data, "", entropy, 5)
+    for name, data in [generated(80_000, 14, 2), public("adult_train", "income"), public("spambase", "label")]:
+        yield race(
             "adaboost", f"{name}, 50 stumps", data, "", {"scikit-learn": sklearn.ensemble.AdaBoostClassifier}, 10
         )
     for (name, data), classes, width, trees in [
-        (_generated(150_000, 14, 2), 2, 14, 40),
-        (_generated(40_000, 100, 10), 10, 100, 40),
-        (_generated(100_000, 10, 0), 0, 10, 40),
+        (generated(150_000, 14, 2), 2, 14, 40),
+        (generated(40_000, 100, 10), 10, 100, 40),
+        (generated(100_000, 10, 0), 0, 10, 40),
         (public("adult_train", "income"), 2, 14, 100),
         (public("letter", "letter"), 26, 16, 100),
         (public("california_housing", "median_house_value"), 0, 9, 100),
     ]:
         job = "random_forest" if classes else "random_forest_regression"
-        yield _race(job, f"{name}, {trees} trees", data, f", trees := {trees}", _forests(classes, width, trees))
+        yield race(job, f"{name}, {trees} trees", data, f", trees := {trees}", forests(classes, width, trees))
     head = signal(50_000, 14, 2, first=10**7)
     for name, rows, call, peers in [
         (
@@ -179,7 +180,7 @@ def races():
             {"scikit-learn": functools.partial(tree, max_depth=10)},
         ),
         ("adaboost, 50 stumps", 500_000, "adaboost(head, 'y')", {"scikit-learn": sklearn.ensemble.AdaBoostClassifier}),
-        ("random_forest, 40 trees", 500_000, "random_forest(head, 'y', trees := 40)", _forests(2, 14, 40)),
+        ("random_forest, 40 trees", 500_000, "random_forest(head, 'y', trees := 40)", forests(2, 14, 40)),
     ]:
         yield Race(
             "predict",

@@ -76,5 +76,7 @@ def races():
     for data, source, least in WORKLOADS:
         peers = {"rusket": partial(rusket_itemsets, least)}
         peers |= {f"SPMF {name}": partial(spmf_itemsets, name, least) for name in ["EFIM", "d2HUP"]}
+        if data in ("online_retail revenue", "mushroom", "chess"):
+            peers["rusket"] = peers.pop("rusket")
         call = f"utility_itemsets(source, min_utility := {least})"
         yield Race("utility_itemsets", f"{data}, utility {least}", source, call, peers, itemsets, agree)

@@ -132,7 +132,7 @@ def races():
     call = "train_test_split(source, stratify := 'label')"
     yield Race("train_test_split", "2M x 9, stratified", uneven(2_000_000), call, {"scikit-learn": split}, held_out)
     for trainer, rows, width in [("cart", 30_000, 12), ("knn", 20_000, 8), ("naive_bayes", 300_000, 12)]:
-        packages = {"GridSearchCV": "sklearn"} | ({"GridSearchCV, intelex": "sklearnex"} if trainer == "knn" else {})
+        packages = ({"GridSearchCV, intelex": "sklearnex"} if trainer == "knn" else {}) | {"GridSearchCV": "sklearn"}
         yield Race(
             "cross_validate",
             f"{trainer}, 12 settings, {size(rows)} x {width}",
