@@ -147,6 +147,11 @@ def _milliseconds(action):
     return f"{1000 * min(times):.0f}"
 
 
+def _read(result):
+    """A trainer's wrapper has already run."""
+    return result if isinstance(result, dbmine.Model) else result.to_arrow_table()
+
+
 def _row(name, databases, folder):
     yield name
     for title, con in databases.items():
@@ -155,7 +160,7 @@ def _row(name, databases, folder):
     for title in ("1,000 rows", "20k rows"):
         arguments = {"data" if key == "source" else key: value for key, value in ARGUMENTS[name].items()}
         arguments["con"] = databases[title]
-        yield _milliseconds(lambda arguments=arguments: getattr(dbmine, name)(**arguments).to_arrow_table())
+        yield _milliseconds(lambda arguments=arguments: _read(getattr(dbmine, name)(**arguments)))
     command = [sys.executable, "-m", "dbmine", f"{folder}/shell.db", "-c", f"FROM {_call(name, Shape())}"]
     yield _milliseconds(lambda: subprocess.run([*command, "--format", "csv"], stdout=subprocess.DEVNULL, check=True))
 

@@ -17,8 +17,8 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from dbmine.engine.connections import connection_of
+from dbmine.engine.files import is_path, table_sql
 from dbmine.engine.register import register
-from dbmine.engine.source import is_path, table_sql
 from dbmine.engine.sqltext import identifier, literal
 from dbmine.frames import Held, relation_on
 from dbmine.model import Model

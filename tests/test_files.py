@@ -140,6 +140,24 @@ def test_what_only_a_late_row_shows_is_not_rounded_away(run):
 def test_folders_that_add_a_column(con, tmp_path):
     con.execute(f"COPY (SELECT range AS basket, 7 AS item FROM range(2)) TO '{tmp_path}/s' (PARTITION_BY basket)")
     assert rows(con, f"FROM fpgrowth('{tmp_path}/s/*/*.csv')") == [([7], 2, 1.0)]
+    (tmp_path / "s" / "basket=1" / "late.csv").write_text("item\n" + "7\n" * 24000 + "7.4\n")
+    with refused("later holds '7.4'"):
+        rows(con, f"FROM fpgrowth('{tmp_path}/s/*/*.csv')")
+
+
+@pytest.mark.parametrize(
+    ("items", "outcome"),
+    [
+        ("1.1 1.10", "holds '1.1' and '1.10', which DuckDB reads as one number"),
+        ("1 1.000", "holds '1' and '1.000', which DuckDB reads as one number"),
+        ("5.01235E+12 17", "holds '5.01235E+12', a long id that a spreadsheet has rounded"),
+        ("17850.0 17850", "[17850.0],2,"),
+        ("1.50 1e+05", "[1.5],1,"),
+    ],
+)
+def test_ids_that_are_read_as_fractions_stay_apart(run, items, outcome):
+    text = "basket,item\n" + "".join(f"{basket},{item}\n" for basket, item in enumerate(items.split()))
+    assert outcome in run("FROM fpgrowth('{}', min_count := 1)", text)
 
 
 @pytest.mark.parametrize("sql", [*TRAINERS, AS_BASKETS])
@@ -189,3 +207,7 @@ def test_a_new_level_is_missing_and_case_counts_where_training_shows_that_it_doe
         assert rows(con, new, row) == rows(con, new, unseen)
         with refused("spell one level in two ways"):
             from_file(*row)
+
+
+def test_both_ends_of_an_edge_stay_apart(run):
+    assert "column \"dst\" holds '1.1' and '1.10'" in run("FROM pagerank('{}')", "src,dst\n2.5,1.1\n2.5,1.10\n")

@@ -83,7 +83,11 @@ def _rows_sql(call: Call, name: str, share: str | None = None) -> str:
         case Input(template=template, source=source, fragments=fragments, grouped=grouped, keys=keys):
             keys = keys or [domain.column.sql for domain in call.groups.values()]
             groups = "".join(f"{key} AS {field}, " for key, field in zip(keys, call.groups, strict=True) if grouped)
-            table, before = (share, "getvariable('rows_before')") if share else (source.sql, 0)
+            domains = {field: kind for field, kind in call.fields(name).items() if isinstance(kind, Domain)}
+            # Two fields may share a domain, as the ends of an edge do.
+            named = {sql for field, kind in domains.items() for sql in (kind.column.sql, fragments.get(field))}
+            ids = [column for column in source.columns if column.sql in named]
+            table, before = (share, "getvariable('rows_before')") if share else (source.sql_with_ids(ids), 0)
             return render(template, source=table, rows_before=before, groups=groups, **fragments)
         case Given(domain=domain, texts=texts):
             domain.check_given(name, texts)

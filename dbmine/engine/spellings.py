@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbmine.engine.call import Call
-from dbmine.engine.source import Column, is_text_file
+from dbmine.engine.files import is_text_file
+from dbmine.engine.source import Column
 from dbmine.engine.sqltext import literal
 from dbmine.engine.work import Work
 from dbmine.errors import DbmineError, DbmineWarning

@@ -5,9 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
+from dbmine.engine.files import is_text_file
 from dbmine.engine.ids import common_column
 from dbmine.engine.plan import NUMBERS
-from dbmine.engine.source import FLOATS, INTEGER_BITS, NULL_TYPE, Column, Source, is_text_file
+from dbmine.engine.source import FLOATS, INTEGER_BITS, NULL_TYPE, Column, Source
 from dbmine.engine.sqltext import literal, render
 from dbmine.errors import DbmineError
 

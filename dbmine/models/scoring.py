@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dbmine.engine.source import CHECK_THE_FILE, folded
+from dbmine.engine.files import CHECK_THE_FILE
+from dbmine.engine.source import folded
 from dbmine.engine.sqltext import literal
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError

@@ -7,7 +7,8 @@ import functools
 import typing
 from collections.abc import Mapping, Sequence
 
-from dbmine.engine.source import INTEGER_BITS, Column, Source, is_text_file
+from dbmine.engine.files import is_text_file
+from dbmine.engine.source import INTEGER_BITS, Column, Source
 from dbmine.engine.sqltext import identifier, literal
 from dbmine.errors import DbmineError
 from dbmine.models.columns import OUTCOMES, FeatureColumn, Kind, cast_sql, comparable

@@ -6,4 +6,4 @@ CASE
         OR NOT regexp_matches($column, '^\s*[-+]?0\d') AND coalesce(TRY_CAST($column AS DOUBLE) % 1 = 0, true)
     THEN coalesce(TRY_CAST($column AS BIGINT), error($before || $column || $after))
     ELSE error($before || $column || $after)
-END AS $column
+END
