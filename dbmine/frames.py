@@ -1,5 +1,7 @@
 """Python's tables as relations of a given connection."""
 
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import duckdb
@@ -8,12 +10,14 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from dbmine.engine.connections import connection_of
 from dbmine.engine.sqltext import identifier, render
 
+_LOSSY_IN_ARROW = ("BIT", "TIME WITH TIME ZONE", "UHUGEINT")
+
 
 class Held:
     """A relation's rows in memory, which any connection can read with their types."""
 
     def __init__(self, relation: DuckDBPyRelation, con: DuckDBPyConnection | None) -> None:
-        self._rows = relation.to_arrow_table()
+        self._rows = _with_texts(relation, _LOSSY_IN_ARROW).to_arrow_table()
         self._casts = _casts(relation)
         self.home = con or connection_of(relation) or relation
         """Where the rows came from. A relation stands for a connection that lacks the functions."""
@@ -100,10 +104,20 @@ def _copied(relation: DuckDBPyRelation, con: DuckDBPyConnection, function: str, 
         raise TypeError(
             f"{function}(): a collation cannot be read from another connection. Pass the relation's as con="
         )
-    return con.from_arrow(_Stream(relation) if streamed else relation.to_arrow_table()).select(*_casts(relation))
+    # Arrow counts nanoseconds, which overflow at 292 years.
+    sent = _with_texts(relation, [*_LOSSY_IN_ARROW, "INTERVAL"])
+    return con.from_arrow(_Stream(sent) if streamed else sent.to_arrow_table()).select(*_casts(relation))
 
 
-def _casts(relation: DuckDBPyRelation) -> list[duckdb.Expression]:
-    """Arrow has no UUID, ENUM or HUGEINT of DuckDB's kind, so each column is cast back."""
-    columns = zip(relation.columns, relation.types, strict=True)
+def _with_texts(relation: DuckDBPyRelation, kinds: Sequence[str]) -> DuckDBPyRelation:
+    """With text in place of these types, however deep they lie."""
+    pattern = rf"""("[^"]*"|'[^']*')|\b(?:{"|".join(kinds)})(?=[,)\[]|$)"""
+    own = list(map(str, relation.types))
+    sent = [re.sub(pattern, lambda match: match[1] or "VARCHAR", kind) for kind in own]
+    return relation if sent == own else relation.select(*_casts(relation, map(duckdb.sqltype, sent)))
+
+
+def _casts(relation: DuckDBPyRelation, kinds: Iterable[Any] | None = None) -> list[duckdb.Expression]:
+    """By default back to its own types, since Arrow has no UUID, ENUM or HUGEINT of DuckDB's kind."""
+    columns = zip(relation.columns, kinds or relation.types, strict=True)
     return [duckdb.SQLExpression(identifier(name)).cast(kind).alias(name) for name, kind in columns]

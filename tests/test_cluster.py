@@ -8,13 +8,16 @@ from unittest import mock
 import duckdb
 import numpy as np
 import pytest
+from extremes import TYPES
 from helpers import eventually, refused, rows, value
-from places import assert_same, in_memory, on_cluster, write_files
+from places import assert_same, in_memory, on_cluster, spooled, write_files
 
 import dbmine
 from dbmine import cli
 from dbmine.engine.cluster import Cluster, ClusterParts
+from dbmine.engine.remote import RemoteInput
 from dbmine.engine.threads import Threads
+from dbmine.spec import TableFunction
 
 COLUMNS = ", ".join(f"hash(range, {x}) % 100000 / 1000 + 30 * (range % 2) AS x{x}" for x in range(8))
 SOURCE = f"SELECT {COLUMNS}, range % 2 AS y, range // 5 AS basket, hash(range) % 30 AS item FROM range(200000)"
@@ -25,6 +28,7 @@ CALLS = [
     f"linear_regression({{}}, 'y', {FEATURES})",
     f"naive_bayes({{}}, 'y', {FEATURES})",
 ]
+MIXTURE = f"gaussian_mixture({{}}, k := 2, iterations := 3, {FEATURES})"
 
 
 @pytest.fixture(scope="module")
@@ -57,13 +61,16 @@ def test_every_worker_works_and_no_rows_pass_through_the_client(call, files, clu
     assert eventually(lambda: task_count(cluster) == 0)
 
 
-@pytest.mark.parametrize(("call", "passes"), [(CALLS[0], 16), (CALLS[1], 14), (CALLS[2], 5)])
+@pytest.mark.parametrize(
+    ("call", "passes"), [(CALLS[0], 16), (CALLS[1], 14), (CALLS[2], 5), (CALLS[3], 1), (MIXTURE, 16)]
+)
 def test_a_worker_is_killed_mid_run(call, passes, files, cluster):
     query, results, pids = f"FROM {call.format(files)} ORDER BY ALL", Cluster.results, cluster.run(os.getpid)
     held = []
 
     def kill_one(self, futures):
         if wait.call_count == passes:
+            eventually(lambda: any(cluster.has_what().values()))
             worker, keys = max(cluster.has_what().items(), key=lambda pair: len(pair[1]))
             held.extend(keys)
             os.kill(pids[worker], signal.SIGKILL)
@@ -118,6 +125,48 @@ def test_names_are_neither_patterns_nor_partitions(cluster, tmp_path, monkeypatc
         duckdb.sql(f"SELECT {x} AS x, 'a' AS y UNION ALL SELECT 9, 'b'").to_parquet(f"{name}.parquet")
     query = "FROM naive_bayes_counts('*.parquet', 'y') ORDER BY ALL"
     assert_same(on_cluster(query, cluster), in_memory(query))
+
+
+def test_a_path_may_go_up_from_a_link(cluster, tmp_path):
+    (tmp_path / "real" / "inner").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "real" / "inner")
+    for folder, first in [(tmp_path, 1), (tmp_path / "real", 2)]:
+        duckdb.sql(f"SELECT {first} + range AS x, x % 2 AS y FROM range(5)").to_parquet(f"{folder}/0.parquet")
+    query = f"FROM naive_bayes_counts('{tmp_path}/link/../0.parquet', 'y') ORDER BY ALL"
+    assert_same(on_cluster(query, cluster), in_memory(query))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda path: duckdb.sql("SELECT 1 AS x, 1 AS y FROM range(8)").to_parquet(path), "8 rows in place of 5"),
+        (os.unlink, "must see the files at the same paths"),
+    ],
+)
+def test_a_file_changes_before_workers_read_it(change, message, cluster, tmp_path):
+    duckdb.sql("SELECT range AS x, x % 2 AS y FROM range(5)").to_parquet(path := f"{tmp_path}/0.parquet")
+    merged = RemoteInput.merged
+    with mock.patch.object(RemoteInput, "merged", lambda self: change(path) or merged(self)), refused(message):
+        on_cluster(f"FROM naive_bayes('{path}', 'y')", cluster)
+
+
+def test_workers_of_another_version_are_refused(files, cluster):
+    with mock.patch.object(dbmine, "__version__", "0.0"), refused("a worker has dbmine .* the client has dbmine 0.0 "):
+        on_cluster(f"FROM {CALLS[3].format(files)}", cluster)
+
+
+@pytest.mark.parametrize("kind", ["DOUBLE", "UBIGINT", "VARCHAR", "DATE"])
+def test_extreme_ids_give_the_results_of_memory(kind, cluster, tmp_path):
+    ordinary, extremes = TYPES[kind]
+    ids = ", ".join(f"({one})::{kind}" for one in [*extremes, "NULL", *(ordinary.replace("$", n) for n in "23")])
+    columns = [f"ids[1 + (hash(range * 3 + {n}) % len(ids))::INT] AS {name}" for n, name in enumerate(["src", "dst"])]
+    files = write_files(tmp_path, f"SELECT {', '.join(columns)} FROM range(60), (SELECT [{ids}] AS ids)", 2)
+    query = f"""SELECT node::VARCHAR, rank FROM pagerank({files}) UNION ALL
+        SELECT items::VARCHAR, count FROM fpgrowth({files}, 'src', 'dst', min_count := 2, max_size := 2) ORDER BY 1"""
+    expected = in_memory(query)
+    assert_same(on_cluster(query, cluster), expected)
+    with mock.patch.object(TableFunction, "most_resident", 0):
+        assert_same(spooled(query, tmp_path), expected)
 
 
 def test_long_lists_make_small_shares(cluster, tmp_path, monkeypatch):

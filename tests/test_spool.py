@@ -24,6 +24,7 @@ from dbmine.engine.memory import Memory
 from dbmine.engine.parts import NUMBER, START, LocalParts
 from dbmine.engine.spool import Stored
 from dbmine.engine.threads import Threads
+from dbmine.errors import ResourceError
 from dbmine.spec import CATALOGUE
 
 POINTS = "WITH points AS (SELECT hash(range) % 1000 AS x, hash(-range) % 997 AS y, range % 2 AS z FROM range(600000))"
@@ -90,6 +91,14 @@ class TestNoRoom:
         with limited(tmp_path) as con, refused("neither in memory_limit nor in the 9 MB of max_temp_directory_size"):
             con.execute("SET max_temp_directory_size = '9MB'")
             rows(con, f"{POINTS} FROM kmeans(points, k := 2, group_by := ['z'], on_group_error := 'skip')")
+
+    def test_a_tenth_of_the_free_disk_is_left_by_default(self, tmp_path, monkeypatch):
+        monkeypatch.setattr("shutil.disk_usage", lambda _: mock.Mock(free=1_000))
+        memory = Memory(1, str(tmp_path))
+        kept = memory.stow(np.zeros(900, np.uint8))
+        with pytest.raises(ResourceError, match="max_temp_directory_size"):
+            memory.stow(np.zeros(1, np.uint8))
+        assert isinstance(kept, Stored)
 
     def test_no_directory(self, tmp_path):
         with limited(tmp_path) as con, refused("temp_directory is empty"):

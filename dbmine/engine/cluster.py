@@ -7,6 +7,7 @@ import functools
 import itertools
 import math
 import operator
+import threading
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -24,6 +25,10 @@ from dbmine.errors import ResourceError
 CAPACITY = 1 << 26
 _POLL_SECONDS = 0.1
 _MOST_DIRECT, _LEAST_BAND = 1 << 12, 4
+# Ids and ranks are sent to the workers on purpose, so Dask's advice on large graphs would mislead.
+_NO_ADVICE = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
+# Dask's settings belong to the process: two threads that overlap would each restore the other's.
+_configuring = threading.Lock()
 
 
 class Cluster:
@@ -46,7 +51,7 @@ class Cluster:
         return self.map(operator.call, [shared] * len(inputs), inputs)
 
     def map(self, function: Callable[..., Any], *inputs: Sequence[Any]) -> list[Any]:
-        with _reported():
+        with _reported(), _configuring, dask.config.set(_NO_ADVICE):
             self._threads.check()
             futures = list(self._client.map(function, *inputs, pure=False))
         self._futures.update({future.key: future for future in futures})
@@ -76,9 +81,7 @@ def _release(futures: weakref.WeakValueDictionary[str, Any]) -> None:
 @contextlib.contextmanager
 def _reported() -> Iterator[None]:
     try:
-        # Ids and ranks are sent to the workers on purpose, so Dask's advice on large graphs would mislead.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-            yield
+        yield
     except (distributed.KilledWorker, CancelledError, distributed.client.ClosedClientError) as error:
         raise ResourceError(f"the cluster could not finish the work: {error}") from None
 
@@ -127,7 +130,7 @@ class ClusterParts(Parts):
 
     def _for_routing(self) -> Parts:
         """Workers read blocks of about the usual size, so the rows need not travel twice."""
-        return self.hand_over(range(len(self)))
+        return self
 
     def _assemble(self, blocks: Sequence[tuple[Sequence[Piece], Block]]) -> Parts:
         count = sum(len(pieces) for pieces, _ in blocks)

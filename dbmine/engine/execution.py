@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dbmine.engine import registry
 from dbmine.engine.call import parse_call
-from dbmine.engine.clients import CLIENTS
+from dbmine.engine.connections import CLIENTS
 from dbmine.engine.job import Job
 from dbmine.engine.memory import Memory
 from dbmine.engine.query import INPUT_STEP, JOB_STEP, VECTOR_SIZE

@@ -97,8 +97,11 @@ class Parts(abc.ABC):
 
     def measure(self) -> tuple[list[int], int]:
         """Each block's rows, and the bytes of them all."""
-        found = self.map(measure)
+        found = self._measure_each()
         return [rows for rows, _ in found], sum(size for _, size in found)
+
+    def _measure_each(self) -> list[tuple[int, int]]:
+        return self.map(_measure)
 
     def cut(self, *series: Sequence[int]) -> Parts:
         """A block for the rows between each two bounds of each series. It shares them with this, as `only` does."""
@@ -131,9 +134,7 @@ class Parts(abc.ABC):
 
         Rows keep their order. `route` may set and delete fields.
         """
-        runs = self._for_routing()
-        self.clear()
-        return runs.deal(functools.partial(_sort_by_route, route, count), count)
+        return self._for_routing().deal(functools.partial(_sort_by_route, route, count), count)
 
     def deal(self, split: Callable[[Block], Sequence[int]], count: int) -> Parts:
         """The same, where `split` itself leaves a block with the rows for each in turn, and returns their bounds."""
@@ -154,7 +155,7 @@ def arrays_of(block: Block) -> dict[str, Any]:
     return {name: value for name, value in block.items() if isinstance(value, _ARRAYS)}
 
 
-def measure(block: Block) -> tuple[int, int]:
+def _measure(block: Block) -> tuple[int, int]:
     arrays = arrays_of(block).values()
     return len(next(iter(arrays), ())), sum(array.nbytes for array in arrays)
 
@@ -294,9 +295,9 @@ class LocalParts(Parts):
     def clear(self) -> None:
         self.blocks = []
 
-    def measure(self) -> tuple[list[int], int]:
-        found = list(map(measure, self.blocks))
-        return [rows for rows, _ in found], sum(size for _, size in found)
+    def _measure_each(self) -> list[tuple[int, int]]:
+        """Without loading them."""
+        return list(map(_measure, self.blocks))
 
     def _assemble(self, blocks: Sequence[tuple[Sequence[Piece], Block]]) -> Parts:
         names = list(arrays_of(self.blocks[0]))

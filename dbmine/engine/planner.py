@@ -12,7 +12,7 @@ from typing import Any
 
 from dbmine.engine import interrupts
 from dbmine.engine.call import parse_call, parse_row_call
-from dbmine.engine.clients import CLIENTS
+from dbmine.engine.connections import CLIENTS
 from dbmine.engine.files import table_sql
 from dbmine.engine.query import query_sql, row_query_sql
 from dbmine.engine.sqltext import literal, render

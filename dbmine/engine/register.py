@@ -7,8 +7,7 @@ from typing import Any
 import duckdb
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
-from dbmine.engine.clients import name_for
-from dbmine.engine.connections import mark
+from dbmine.engine.connections import mark, name_for
 from dbmine.engine.sqltext import identifier, literal, render
 from dbmine.engine.udfs import UDFS
 from dbmine.spec import CATALOGUE, Id, Parameter

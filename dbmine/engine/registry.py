@@ -2,9 +2,13 @@
 
 DuckDB tells a UDF nothing when its query fails, is interrupted or meets a LIMIT. So the query holds leases: Arrow
 buffers that DuckDB keeps while it waits for the job or reads its pages, and frees when it stops. At other times, as
-while a job is fed, only a slow source may be keeping it idle. It goes when its connection starts another query, soon
-if the thread that called it has moved on, and otherwise after a long time. A job that has spooled rows watches that
-thread closely, since the disk is not its user's alone.
+while a job is fed, a slow source or a reader's pause may be all that keeps it idle. It then goes:
+
+- at once, when its connection makes another call;
+- after half a minute, if it holds much, and the calling thread has ended or made a call on another connection;
+- after three seconds, if it has spooled rows, and that thread has returned from DuckDB. This is only a strong sign,
+  since a query can hand over its first rows while it still runs, but the disk is not its user's alone;
+- otherwise after an hour.
 """
 
 import dataclasses

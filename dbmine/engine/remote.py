@@ -5,6 +5,7 @@ import glob
 import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
@@ -12,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+import dbmine
 from dbmine.engine.call import WORKER_SETTINGS, Call
 from dbmine.engine.cluster import CAPACITY, Cluster, ClusterParts, Held
 from dbmine.engine.encoder import encoder_for, recode
@@ -21,7 +23,7 @@ from dbmine.engine.parts import Block, Parts, even_bounds
 from dbmine.engine.plan import Input
 from dbmine.engine.query import share_sql
 from dbmine.engine.spool import concatenated
-from dbmine.engine.sqltext import render
+from dbmine.engine.sqltext import literal, render
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
 from dbmine.kernels.jit import Int32s
@@ -40,6 +42,15 @@ class _Share(NamedTuple):
     rows_before: int
 
 
+class _Files(NamedTuple):
+    """What the client found, and a worker must find too."""
+
+    paths: list[str]
+    sizes: Sequence[int]
+    """The rows in each."""
+    versions: str
+
+
 class RemoteInput:
     def __init__(self, call: Call, name: str, listing: Mapping[str, list[Any]], cluster: Cluster) -> None:
         spec = call.inputs[name]
@@ -49,7 +60,8 @@ class RemoteInput:
         self.rows: int = sum(sizes)
         settings = {setting: listing[setting][0] for setting in WORKER_SETTINGS}
         sql = share_sql(call, name, _may_be_partitioned(files))
-        self._query = functools.partial(_query, sql, list(map(_exact_path, files)), settings)
+        found = _Files(list(map(_exact_path, files)), sizes, _versions())
+        self._query = functools.partial(_query, sql, found, settings)
         row_bytes = max(8 * spec.width, 8 * len(self._fields), *listing["widest"])
         most = min(CAPACITY // row_bytes, self.rows // cluster.hands) + 1
         self._shares = [functools.partial(_Share, *share) for share in _shares(sizes, most)]
@@ -92,7 +104,7 @@ def _exact_path(file: str) -> str:
     """A worker has a directory of its own, and would take [ or * in a name for a pattern."""
     if file.startswith(("http://", "https://")):
         return file
-    return glob.escape(file if "://" in file else os.path.abspath(file))
+    return glob.escape(file if "://" in file else str(Path(file).absolute()))
 
 
 def _shares(sizes: Sequence[int], most: int) -> Iterator[_Share]:
@@ -113,20 +125,41 @@ def _connect() -> duckdb.DuckDBPyConnection:
     return con.execute("SET enable_progress_bar = false")
 
 
-def _query(sql: str, files: list[str], settings: Mapping[str, Any], share: Any) -> Iterator[pa.RecordBatch]:
+def _versions() -> str:
+    """Functions travel by name, and hashes from several workers are compared, so all must run the same code."""
+    return f"dbmine {dbmine.__version__} and DuckDB {duckdb.__version__}"
+
+
+def _check(con: duckdb.DuckDBPyConnection, files: _Files, share: _Share) -> None:
+    if files.versions != _versions():
+        raise DbmineError(f"a worker has {_versions()}, but the client has {files.versions}. Install the same on all")
+    own = slice(share.first_file, share.last_file + 1)
+    try:
+        found = con.execute("SELECT sum(num_rows) FROM parquet_file_metadata(?)", [files.paths[own]]).fetchall()[0][0]
+    except duckdb.IOException as error:
+        raise DbmineError(f"on a worker, which must see the files at the same paths: {error}") from None
+    if found != (expected := sum(files.sizes[own])):
+        raise DbmineError(
+            f"a worker found {found:,} rows in place of {expected:,}, starting at {literal(files.paths[own][0])}. "
+            "The files have changed, or it sees other files at those paths"
+        )
+
+
+def _query(sql: str, files: _Files, settings: Mapping[str, Any], share: Any) -> Iterator[pa.RecordBatch]:
     """At least one batch."""
     with _connect() as con:
         try:
+            _check(con, files, own := share())
             for name, value in settings.items():
                 con.execute(f"SET {name} = ?", [value])
-            for name, value in {"files": files, **share()._asdict()}.items():
+            for name, value in {"files": files.paths, **own._asdict()}.items():
                 con.execute(f"SET VARIABLE {name} = ?", [value])
             reader = con.sql(sql).to_arrow_reader(_BATCH_ROWS)
             yield next(reader, None) or pa.RecordBatch.from_pylist([], reader.schema)
             yield from reader
         # Arrow passes on an error in a stream as an OSError.
         except (duckdb.Error, OSError) as error:
-            raise DbmineError(f"on a worker, which must see the files at the same paths: {error}") from None
+            raise DbmineError(f"on a worker: {error}") from None
 
 
 def _table(query: Any, share: Any) -> pa.Table:

@@ -6,6 +6,7 @@ import abc
 import dataclasses
 import math
 import mmap
+import shutil
 import tempfile
 import threading
 import weakref
@@ -23,6 +24,8 @@ from dbmine.errors import ResourceError
 _ALIGNMENT = 64
 # A file's space comes back when the last array in it goes. Files grow with the spool, so that few are open.
 _LEAST_FILE, _FILES = 1 << 24, 32
+# DuckDB's default for max_temp_directory_size, which it shows in words.
+_SHARE_OF_DISK = 0.9
 
 
 class Stored(abc.ABC):
@@ -200,19 +203,23 @@ class Spool:
             if not self._directory:
                 raise ResourceError("the rows do not fit in memory_limit, and temp_directory is empty. Set one of them")
             used = sum(file.size for file in self._files)
-            if self._limit is not None and used + size > self._limit:
+            if self._limit is None:
+                self._limit = int(_SHARE_OF_DISK * shutil.disk_usage(self._place()).free)
+            if used + size > self._limit:
                 raise ResourceError(
                     f"the rows fit neither in memory_limit nor in the {spell_size(self._limit)} of "
                     "max_temp_directory_size. Raise one of them"
                 )
             file = self._newest.get(threading.get_ident())
             if file is None or file.size >= max(_LEAST_FILE, used // _FILES):
-                # DuckDB makes and removes the directory as it needs. Until then, its parent is on the same disk.
-                path = Path(self._directory).absolute()
-                place = next(folder for folder in (path, *path.parents) if folder.exists())
-                file = self._newest[threading.get_ident()] = _File(place)
+                file = self._newest[threading.get_ident()] = _File(self._place())
                 self._files.add(file)
             return file
+
+    def _place(self) -> Path:
+        """DuckDB makes and removes the directory as it needs. Until then, its parent is on the same disk."""
+        path = Path(self._directory).absolute()
+        return next(folder for folder in (path, *path.parents) if folder.exists())
 
 
 def spell_size(size: float) -> str:
