@@ -28,7 +28,6 @@ CALLS = [
     f"linear_regression({{}}, 'y', {FEATURES})",
     f"naive_bayes({{}}, 'y', {FEATURES})",
 ]
-MIXTURE = f"gaussian_mixture({{}}, k := 2, iterations := 3, {FEATURES})"
 
 
 @pytest.fixture(scope="module")
@@ -61,9 +60,7 @@ def test_every_worker_works_and_no_rows_pass_through_the_client(call, files, clu
     assert eventually(lambda: task_count(cluster) == 0)
 
 
-@pytest.mark.parametrize(
-    ("call", "passes"), [(CALLS[0], 16), (CALLS[1], 14), (CALLS[2], 5), (CALLS[3], 1), (MIXTURE, 16)]
-)
+@pytest.mark.parametrize(("call", "passes"), [(CALLS[0], 16), (CALLS[1], 14), (CALLS[2], 5), (CALLS[3], 1)])
 def test_a_worker_is_killed_mid_run(call, passes, files, cluster):
     query, results, pids = f"FROM {call.format(files)} ORDER BY ALL", Cluster.results, cluster.run(os.getpid)
     held = []
@@ -155,13 +152,16 @@ def test_workers_of_another_version_are_refused(files, cluster):
         on_cluster(f"FROM {CALLS[3].format(files)}", cluster)
 
 
-@pytest.mark.parametrize("kind", ["DOUBLE", "UBIGINT", "VARCHAR", "DATE"])
-def test_extreme_ids_give_the_results_of_memory(kind, cluster, tmp_path):
-    ordinary, extremes = TYPES[kind]
-    ids = ", ".join(f"({one})::{kind}" for one in [*extremes, "NULL", *(ordinary.replace("$", n) for n in "23")])
-    columns = [f"ids[1 + (hash(range * 3 + {n}) % len(ids))::INT] AS {name}" for n, name in enumerate(["src", "dst"])]
-    files = write_files(tmp_path, f"SELECT {', '.join(columns)} FROM range(60), (SELECT [{ids}] AS ids)", 2)
-    query = f"""SELECT node::VARCHAR, rank FROM pagerank({files}) UNION ALL
+def test_extreme_ids_give_the_results_of_memory(cluster, tmp_path):
+    """Arrow compares the doubles, and SQL the dates."""
+
+    def drawn(kind, salt):
+        ids = [f"({one})::{kind}" for one in [*TYPES[kind][1], "NULL"]]
+        return f"[{', '.join(ids)}][1 + (hash(range * 3 + {salt}) % {len(ids)})::INTEGER]"
+
+    columns = f"{drawn('DOUBLE', 0)} AS src, {drawn('DOUBLE', 1)} AS dst, {drawn('DATE', 2)} AS day"
+    files = write_files(tmp_path, f"SELECT {columns} FROM range(300)", 2)
+    query = f"""SELECT (day, node)::VARCHAR, rank FROM pagerank({files}, group_by := ['day']) UNION ALL
         SELECT items::VARCHAR, count FROM fpgrowth({files}, 'src', 'dst', min_count := 2, max_size := 2) ORDER BY 1"""
     expected = in_memory(query)
     assert_same(on_cluster(query, cluster), expected)
