@@ -63,9 +63,8 @@ def csv_sql(path: str, integers: Sequence[str], fractional_ids: Sequence[str]) -
     if whole and _MAY_BE_PARTITIONED.fullmatch(path):
         # `types` may not name a column that a folder adds, and the schema does not tell which those are.
         texts = ", ".join(f"{column}::VARCHAR AS {column}" for column in whole)
-        checks.append(
-            f"SELECT {' + '.join(f'count({sql})' for sql in whole.values())} FROM (SELECT {texts} FROM texts)"
-        )
+        counts = " + ".join(f"count({sql})" for sql in whole.values())
+        checks.append(f"SELECT {counts} FROM (SELECT {texts} FROM texts)")
     elif whole:
         as_text = _read_csv(path, f", types = {literal(dict.fromkeys(integers, 'VARCHAR'))}")
         rows = f"(SELECT * REPLACE ({', '.join(f'{sql} AS {column}' for column, sql in whole.items())}) FROM {as_text})"
