@@ -101,6 +101,23 @@ def test_an_interrupt_frees_the_cluster(files, cluster):
         assert value(con, "SELECT 1") == 1
 
 
+def test_an_interrupt_ends_the_reading_of_ids_that_sql_compares(cluster, tmp_path):
+    duckdb.sql("SELECT current_date AS src, src + 1 AS dst").to_parquet(path := f"{tmp_path}/days.parquet")
+    stopped = []
+
+    def read_until_stopped(self):
+        flag = self._cluster._threads.stop
+        # The job must outlast the sweeper's patience for as long as the query waits.
+        stopped.append(eventually(lambda: flag[0], 0.8))
+        con.interrupt()
+        stopped.append(eventually(lambda: flag[0], 10))
+
+    with dbmine.connect(cluster=cluster) as con, mock.patch.object(RemoteInput, "read", read_until_stopped):
+        with pytest.raises(duckdb.InterruptException):
+            rows(con, f"FROM pagerank('{path}')")
+        assert eventually(lambda: stopped == [0, 1])
+
+
 def test_workers_read_files_as_the_connection_does(cluster, tmp_path, monkeypatch):
     """Relative paths, partition columns, types that differ among files, an empty file, and the time zone."""
     monkeypatch.chdir(tmp_path)

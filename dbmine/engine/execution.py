@@ -37,6 +37,11 @@ def feed(handles: pa.ChunkedArray, *columns: pa.ChunkedArray) -> pa.Table:
     return _FED if rows == VECTOR_SIZE else _FED.slice(0, rows)
 
 
+def read(number: int, _files_fed: int) -> bool:
+    with _running(number) as job:
+        return job.read()
+
+
 def distinct(numbers: pa.ChunkedArray, domains: pa.ChunkedArray, _rows_fed: pa.ChunkedArray) -> pa.Array:
     with _running(numbers[0].as_py()) as job:
         return _lists(job.distinct(domains[0].as_py()), np.arange(len(numbers)) == 0)

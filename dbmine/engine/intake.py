@@ -61,13 +61,13 @@ class Intake:
             self._keep(name, block)
 
     def distinct(self, domain: Domain) -> pa.Array:
-        self._complete()
+        self.complete()
         encoder = self._encoders[domain]
         assert isinstance(encoder, TextEncoder)
         return encoder.distinct()
 
     def finish(self) -> Work:
-        self._complete()
+        self.complete()
         values = {}
         names = [name for name, spec in self._call.inputs.items() if isinstance(spec, Given)]
         given = [block["id"] for name in names for block in self._rows[name].blocks]
@@ -135,7 +135,7 @@ class Intake:
             else:
                 check_room(encoder, self._threads)
 
-    def _complete(self) -> None:
+    def complete(self) -> None:
         """What is to be done once every row has come, or for a remote input, every file's name."""
         if self._refused_rows:
             size = self._need() * self._refused_rows / self._held_rows

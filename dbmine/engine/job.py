@@ -52,6 +52,7 @@ class Job:
         # With a thread to spare, blocks are encoded while DuckDB reads on.
         self._ahead = 2 if threads > 1 else 0
         self._encoding: collections.deque[futures.Future[None]] = collections.deque()
+        self._reading: futures.Future[None] | None = None
         self._result: futures.Future[tuple[Work, Pages]] | None = None
         self._open_pages: dict[int, dict[int, pa.Array]] = {}
         self._unread: int | None = None
@@ -82,6 +83,19 @@ class Job:
                 self._flush(self._ahead)
                 self.threads.progress.show(self.rows, is_reading=True)
             return not self._unflushed
+
+    def read(self) -> bool:
+        """Have a cluster read the files that were fed. Returns whether that ends soon."""
+        with self._lock:
+            if self._reading is None:
+                self._flush(0)
+                self._reading = self._worker.submit(self._intake.complete)
+            reading = self._reading
+        if not futures.wait([reading], _POLL_SECONDS).done:
+            self.threads.progress.show(self.rows, is_reading=True)
+            return False
+        reading.result()
+        return True
 
     def distinct(self, domain: int) -> pa.Array:
         with self._lock:
@@ -126,7 +140,7 @@ class Job:
         self.threads.progress.clear()
         self._worker.shutdown(wait=False, cancel_futures=True)
         # A failure's traceback refers to this job, and the cycle would keep its arrays until a garbage collection.
-        self._result = None
+        self._result = self._reading = None
 
     def _flush(self, ahead: int | None) -> None:
         """Encode the gathered vectors, or hand them to the job's thread and wait until it is `ahead` blocks behind."""

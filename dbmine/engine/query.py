@@ -93,10 +93,11 @@ def _rows_sql(call: Call, name: str, share: str | None = None) -> str:
             domain.check_given(name, texts)
             return render("engine/given", texts=literal(texts), typed=_typed(call, domain, "NULL"))
         case Ranking(domain=domain):
+            counts = _counts(range(len(call.plan.inputs)))
             return render(
                 "engine/ranking",
                 domain=call.domains.index(domain),
-                counts=_counts(range(len(call.plan.inputs))),
+                counts=render("engine/reading", counts=counts) if call.remote else counts,
                 typed=_typed(call, domain, "text"),
             )
 

@@ -35,6 +35,7 @@ UDFS = (
     Udf("dbmine_write", _deferred("planner", "write"), "VARCHAR"),
     Udf("dbmine_start", _deferred("execution", "start"), "BIGINT"),
     Udf("dbmine_feed", _deferred("execution", "feed"), "TINYINT", arrow=True),
+    Udf("dbmine_read", _deferred("execution", "read"), "BOOLEAN"),
     Udf("dbmine_distinct", _deferred("execution", "distinct"), "VARCHAR[]", arrow=True),
     Udf("dbmine_fed", _deferred("execution", "fed"), "BIGINT"),
     Udf("dbmine_wait", _deferred("execution", "wait"), "BIGINT"),
