@@ -208,6 +208,19 @@ def test_other_functions_and_sources_run_locally(files, cluster):
         assert rows(con, f"DESCRIBE FROM kmeans({files}, k := 2)")
 
 
+def test_a_table_may_be_named_like_a_file(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    query = "SELECT DISTINCT class FROM naive_bayes_counts('{}.parquet', 'y') ORDER BY ALL"
+    for name in ("raw", "it's.v2"):
+        duckdb.sql("SELECT range AS x, x % 2 AS y FROM range(4)").to_parquet(f"{name}.parquet")
+        assert on_cluster(query.format(name.replace("'", "''")), cluster) == [(0,), (1,)]
+    with dbmine.connect(cluster=cluster) as con:
+        con.execute("CREATE TABLE others AS SELECT x, y + 5 AS y FROM 'raw.parquet'")
+        for name in ("raw", '"no file"'):
+            con.execute(f"CREATE SCHEMA {name}; CREATE TABLE {name}.parquet AS FROM others")
+            assert rows(con, query.format(name)) == [(5,), (6,)]
+
+
 def test_from_cursors_wrappers_and_the_shell(files, cluster, capsys):
     query = f"WITH model AS (FROM linear_regression({files}, 'y')) SELECT count(*) AS n FROM coefficients(model)"
     with (

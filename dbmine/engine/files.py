@@ -28,6 +28,13 @@ def is_path(name: str) -> bool:
     return is_text_file(name) or name.lower().endswith(".parquet")
 
 
+def as_table_name(name: str) -> str | None:
+    """The SQL of a name that could be either a Parquet file's or a table's."""
+    if not re.fullmatch(rf"(?i)(?:{_NAME_PART}\.){{1,2}}parquet", name):
+        return None
+    return ".".join(part if part.startswith('"') else identifier(part) for part in re.findall(_NAME_PART, name))
+
+
 def is_unnamed(column: str) -> bool:
     return re.fullmatch(r"column\d+", column) is not None
 

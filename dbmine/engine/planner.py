@@ -13,7 +13,7 @@ from typing import Any
 from dbmine.engine import interrupts
 from dbmine.engine.call import parse_call, parse_row_call
 from dbmine.engine.connections import CLIENTS
-from dbmine.engine.files import table_sql
+from dbmine.engine.files import as_table_name, table_sql
 from dbmine.engine.query import query_sql, row_query_sql
 from dbmine.engine.sqltext import literal, render
 from dbmine.errors import DbmineError
@@ -47,6 +47,8 @@ def plan(name: str, database: str, threads: int, given: dict[str, Any]) -> str:
         render("engine/probe", bind=bind, source=table_sql(arguments[t]), first=_FIRST, collated=collated)
         for t in tables
     ]
+    if database in CLIENTS and "source" in tables and (either := as_table_name(arguments["source"])):
+        probes.append(render("engine/is_file", bind=bind, name=either))
     request = json.dumps([name, database, threads, arguments, tables])
     return render("engine/plan", probes=", ".join(probes), bind=bind, request=literal(request))
 
@@ -62,11 +64,12 @@ def write(bind: int, request: str) -> str:
     shown = [facts for owner, facts in _schemas.seen if owner == bind]
     for facts in shown:
         _schemas.seen.remove((bind, facts))
+    may_be_file = len(shown) != 2 * len(tables) + 1 or shown.pop()["is_file"]
     try:
         if len(shown) != 2 * len(tables):
             raise DbmineError("this version of DuckDB did not show the source's columns. Install DuckDB 2.0")
         schemas = dict(zip(tables, map(_columns, shown[::2], shown[1::2]), strict=True))
-        call_text = json.dumps([name, arguments, schemas, database in CLIENTS])
+        call_text = json.dumps([name, arguments, schemas, may_be_file and database in CLIENTS])
         interrupts.watch()
         if issubclass(CATALOGUE[name], RowFunction):
             return row_query_sql(parse_row_call(call_text), call_text, database, threading.get_ident())
