@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pyarrow as pa
 import pytest
-from helpers import close, facts, metrics, refused, rows, store, value
+from helpers import arrays_of, close, facts, metrics, refused, rows, store, value
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
 
@@ -218,3 +218,14 @@ def test_text_must_be_text(con):
     con.execute("CREATE TABLE data AS SELECT 1 AS x, 1 AS label")
     with refused("text: column 'x' is INTEGER"):
         train(con, "text := ['x']")
+
+
+@pytest.mark.parametrize("column", ["x", "[x] AS x"])
+def test_weighted_variances_keep_their_digits_at_any_offset(con, column):
+    random = np.random.default_rng(0)
+    y, w = np.arange(400) % 2, random.uniform(0.1, 10, 400)
+    small = random.integers(-4000, 4000, 400) / 1024
+    store(con, x=small + 1e12, y=y, w=w)
+    [[model]] = rows(con, f"WITH t AS (SELECT {column}, y, w FROM data) FROM naive_bayes(t, 'y', weight := 'w')")
+    expected = [np.cov(small[y == label], aweights=w[y == label], ddof=0) for label in (0, 1)]
+    assert arrays_of(model)["variances"].ravel() == pytest.approx(np.array(expected), rel=1e-13)

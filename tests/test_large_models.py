@@ -94,3 +94,12 @@ def test_errors_are_the_same_everywhere(call, message, files, cluster, tmp_path)
         rows(con, query(call, files))
     with refused(message):
         on_cluster(query(call, files), cluster)
+
+
+def test_a_text_key_that_outgrows_the_memory_is_left_out_of_a_stream(tmp_path):
+    columns = "repeat(md5((range // {})::VARCHAR), 4) AS code, range % 7 AS x, range % 9 AS y"
+    call = f"WITH t AS (SELECT {columns} FROM range(200000)) FROM ridge_regression(t, 'y')"
+    with limited(tmp_path, "12MB") as con:
+        assert_same(rows(con, call.format(1)), in_memory(call.format(1)))
+        with refused("the distinct values of column 'code' would take more memory than memory_limit"):
+            rows(con, call.format(2))

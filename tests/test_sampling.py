@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 import pytest
 import reused
-from helpers import metrics, refused, rows, store, store_points, value
+from helpers import close, facts, metrics, refused, rows, store, store_points, value
 from imblearn.over_sampling import SMOTE
 from imblearn.under_sampling import EditedNearestNeighbours
 from scipy.spatial.distance import cdist
@@ -336,9 +336,9 @@ class TestSplit:
         query = "SELECT min(day), count(*) FROM train_test_split(data, 0.27, time := 'day') WHERE is_test"
         assert rows(con, query) == [(datetime.date(2020, 1, 8), 30)]
 
-    def test_a_split_after_resampling_warns(self, con):
+    def test_a_split_after_resampling_is_refused(self, con):
         scatter(con)
-        with pytest.warns(dbmine.DbmineWarning, match="holds synthetic rows"):
+        with refused("holds synthetic rows.*Split first"):
             rows(con, f"WITH grown AS (FROM {call('over')}) FROM train_test_split(grown)")
 
     def test_a_group_that_fails_is_left_out(self, con):
@@ -379,3 +379,55 @@ def test_the_seed_chooses_among_small_strata(con):
     con.execute("CREATE TABLE lone AS FROM range(100) t(n)")
     query = "SELECT list(n ORDER BY n) FROM train_test_split(lone, stratify := 'n', seed := {}) WHERE is_test"
     assert len({tuple(rows(con, query.format(seed))[0][0]) for seed in range(6)}) > 1
+
+
+@pytest.mark.parametrize("group", ["", ", group_by := 'one'"])
+@pytest.mark.parametrize("trainer", ["cart", "naive_bayes", "linear_regression"])
+def test_repeated_ids_stay_features_after_resampling(con, trainer, group):
+    con.execute(f"""CREATE TABLE shops AS SELECT range % 150 AS shop_id, 's' || range % 151 AS shop,
+            'k' || range AS code, (range < 60)::INT AS y, 1 AS one FROM range(600);
+        CREATE TABLE balanced AS FROM resample(shops, 'y', 'over');
+        CREATE TABLE model AS FROM {trainer}(balanced, 'y'{group})""")
+    assert value(con, "SELECT value FROM model_info(model) WHERE key = 'left_out'") == "code (a key)"
+
+
+@pytest.mark.parametrize("options", ["", ", stratify := 'y'"])
+def test_a_unit_stays_together_across_groups(con, options):
+    con.execute(f"""CREATE TABLE data AS SELECT range % 4 AS g, range % 3 AS y,
+            nullif(range // 8 + if(g = 3, 9000, 0), 5) AS who FROM range(2400);
+        CREATE TABLE result AS FROM train_test_split(data, keep_together := 'who', group_by := 'g'{options})""")
+    assert rows(con, "SELECT who FROM result GROUP BY who HAVING count(DISTINCT is_test) > 1") == []
+    assert rows(con, "SELECT avg(is_test::INT) FROM result GROUP BY g") == [(pytest.approx(0.2, abs=0.02),)] * 4
+
+
+class TestHeldOutRows:
+    @pytest.fixture(autouse=True)
+    def split(self, con):
+        con.execute("""CREATE TABLE split AS SELECT range % 4 = 0 AS is_test,
+                range % 7 + 100 * is_test::INT AS x, if(is_test, 'leak', 'v' || range % 3) AS c,
+                if(is_test, 2, range % 5 % 2) AS y FROM range(120);
+            UPDATE split SET is_test = NULL WHERE x = 3;
+            CREATE VIEW learning AS FROM split WHERE is_test IS NOT TRUE;
+            CREATE VIEW testing AS FROM split WHERE is_test""")
+
+    @pytest.mark.parametrize(
+        "call",
+        [
+            *(f"{name}({{}}, 'y')" for name in ["naive_bayes", "cart", "linear_regression", "naive_bayes_counts"]),
+            "kmeans({}, k := 2, group_by := 'c')",
+            "cross_validate({}, 'y', 'knn')",
+            "feature_scores({}, 'y')",
+        ],
+    )
+    def test_nothing_is_learned_from_them(self, con, call):
+        found, expected = (rows(con, f"FROM {call.format(source)} ORDER BY ALL") for source in ("split", "learning"))
+        assert close(found, expected)
+        with refused("no rows to learn from, apart from any whose is_test is true. To learn from those, drop"):
+            rows(con, f"FROM {call.format('testing')}")
+
+    @pytest.mark.parametrize(
+        ("options", "count"), [("'y'", "90"), ("'is_test'", "107"), ("'y', features := ['x', 'is_test']", "120")]
+    )
+    def test_they_count_if_the_column_has_a_role(self, con, options, count):
+        con.execute(f"CREATE TABLE model AS FROM naive_bayes(split, {options})")
+        assert (facts(con)["rows"], "learned_from" in facts(con)) == (count, count == "90")

@@ -49,11 +49,9 @@ class Classes:
         """What to multiply these classes' weights by, given their own and the mean over their group's classes."""
         return mean_masses / masses if self._is_balanced else self._factors[codes]
 
-    def weighed(self, codes: Int64s, targets: Int32s, weights: Floats) -> Floats:
-        """The weights of some rows, times those of their classes. `targets` are positions in `codes`."""
-        masses = np.bincount(targets, weights if len(weights) else None).astype(np.float64, copy=False)
-        factors = self.factors(codes, masses, masses.mean())[targets]
-        return factors * weights if len(weights) else factors
+    def own_factors(self, codes: Int64s, masses: Floats) -> Floats:
+        """The same, given all the classes of one group."""
+        return self.factors(codes, masses, masses.mean())
 
     def with_weights(self, class_weight: str | Mapping[Any, float] | None, codes: Mapping[str, int]) -> "Classes":
         """The same classes under another `class_weight`, given the codes of the labels that it names."""
@@ -106,3 +104,8 @@ class Classes:
                 f"classifier. {f'To predict a number, use {twin}. ' if twin else ''}"
                 "If they are labels, cast them to VARCHAR"
             )
+
+
+def weighed(weights: Floats, factors: Floats, targets: Int32s) -> Floats:
+    """The weights of some rows, times their classes' factors."""
+    return factors[targets] * weights if len(weights) else factors[targets]

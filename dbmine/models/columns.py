@@ -23,7 +23,7 @@ _FIELD_TYPES = {"category": "VARCHAR", "vector": "DOUBLE[]", "words": "VARCHAR[]
 _MEASURED = ("number", "date", "time")
 _BOOKKEEPING = ("is_test", "synthetic")
 NEARLY_ALL = 0.9
-_KEY_ROWS, _KEY_COPIES = 100, 20
+_KEY_ROWS, _RESAMPLED_KEY_ROWS = 100, 10
 _ID_NAME = re.compile(r"(?is)(.*_)?id")
 _CJK = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
 
@@ -69,11 +69,9 @@ class FeatureColumn:
         return self.by_default and (is_id or self.column.type in ("VARCHAR", "UUID"))
 
     def is_key(self, rows: Any, distinct: Any) -> Any:
-        """For numbers, or arrays of them. Resampling repeats keys, or leaves few, and they would tell the class."""
-        is_key = (rows > (_KEY_ROWS // 10 if self.is_resampled else _KEY_ROWS)) & (distinct >= NEARLY_ALL * rows)
-        return self.may_be_key & (
-            is_key | self.is_resampled & (distinct > _KEY_ROWS) & (distinct >= rows / _KEY_COPIES)
-        )
+        """For numbers, or arrays of them, that count no synthetic rows. Resampling may have left few others."""
+        least = _RESAMPLED_KEY_ROWS if self.is_resampled else _KEY_ROWS
+        return self.may_be_key & (rows > least) & (distinct >= NEARLY_ALL * rows)
 
     @property
     def may_hide_numbers(self) -> bool:
@@ -144,8 +142,7 @@ def choose_features(source: Source, choice: Choice, roles: Mapping[Column, str])
     if choice.features is None:
         unclaimed = (column for column in source.columns if column not in roles)
         listed = dict.fromkeys(c for c in unclaimed if c.name.lower() not in _BOOKKEEPING or c in categorical)
-    synthetic, is_from_file = source.find("synthetic"), is_text_file(source.name)
-    is_resampled = synthetic is not None and synthetic.type == "BOOLEAN"
+    is_resampled, is_from_file = marks(source, "synthetic") is not None, is_text_file(source.name)
     features = [
         FeatureColumn(
             column,
@@ -163,6 +160,12 @@ def choose_features(source: Source, choice: Choice, roles: Mapping[Column, str])
     if len(features) > MAX_FEATURES:
         raise DbmineError(f"there are over {MAX_FEATURES:_} feature columns. Put the numbers in a LIST, or drop some")
     return features
+
+
+def marks(source: Source, name: str) -> Column | None:
+    """The column that `train_test_split` or `resample` added, if the source has it."""
+    column = source.find(name)
+    return column if column is not None and column.type == "BOOLEAN" else None
 
 
 def _kind(column: Column, is_categorical: bool, is_text: bool) -> Kind:

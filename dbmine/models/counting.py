@@ -6,11 +6,14 @@ import dataclasses
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from dbmine.kernels.jit import Floats, Int64s
+from dbmine.engine.encoder import hash_texts
+from dbmine.kernels.jit import Floats, Int32s, Int64s
 
 _SAMPLED = 1 << 16
+_TEXTS_PER_SAMPLE = 256
 
 
 class Tally:
@@ -46,7 +49,11 @@ class Distinct:
 
     @classmethod
     def of(cls, numbers: Floats) -> Distinct:
-        hashes = (numbers[~np.isnan(numbers)] + 0.0).view(np.uint64)
+        return cls.of_words((numbers[~np.isnan(numbers)] + 0.0).view(np.int64))
+
+    @classmethod
+    def of_words(cls, words: Int64s) -> Distinct:
+        hashes = words.view(np.uint64)
         for factor in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
             hashes = (hashes ^ hashes >> np.uint64(32)) * np.uint64(factor)
         return cls(len(hashes), 0, (hashes >> np.uint64(1)).view(np.int64))
@@ -69,6 +76,56 @@ class Distinct:
             zeros += 1
             hashes = _starting_with(zeros, hashes)
         return Distinct(self.values, zeros, hashes)
+
+
+@dataclasses.dataclass(frozen=True)
+class TextSketch:
+    """Of texts that are too many to keep: how many differ, and some that their hashes choose."""
+
+    distinct: Distinct = dataclasses.field(default_factory=Distinct)
+    samples: tuple[pa.Array, ...] = ()
+
+    @classmethod
+    def of(cls, texts: pa.Array, rows: int) -> TextSketch:
+        """Given texts that are not NULL, and the rows that they stand for."""
+        hashes = hash_texts(texts)
+        distinct = dataclasses.replace(Distinct.of_words(hashes), values=rows)
+        return cls(distinct, (texts.filter(hashes % _TEXTS_PER_SAMPLE == 0),))
+
+    def __add__(self, other: TextSketch) -> TextSketch:
+        return TextSketch(self.distinct + other.distinct, self.samples + other.samples)
+
+
+def occurring(codes: NDArray[Any]) -> Int64s:
+    """The distinct codes, none of which is negative."""
+    is_sparse = codes.max(initial=0) > 8 * len(codes)
+    return np.unique(codes).astype(np.int64) if is_sparse else np.bincount(codes).nonzero()[0]
+
+
+def positions_among(known: Int64s, codes: NDArray[Any]) -> Int32s:
+    if known[-1] < len(known):
+        return codes.astype(np.int32, copy=False)
+    if known[-1] > 8 * len(codes):
+        return np.searchsorted(known, codes).astype(np.int32)
+    positions = np.empty(known[-1] + 1, np.int32)
+    positions[known] = np.arange(len(known))
+    return positions.take(codes)
+
+
+def renumbered(codes: Int32s) -> tuple[Int64s, Int32s]:
+    """The distinct codes, and each one's position among them."""
+    known = occurring(codes)
+    return known, positions_among(known, codes)
+
+
+def levels_met(column: Floats, has_missing: bool) -> Int64s:
+    return occurring((column[~np.isnan(column)] if has_missing else column).astype(np.int64))
+
+
+def renumber_levels(column: Floats, levels: Int64s) -> None:
+    """Replace a category's codes by their positions among the levels."""
+    there = ~np.isnan(column)
+    column[there] = positions_among(levels, column[there].astype(np.int64))
 
 
 def _starting_with(zeros: int, hashes: Int64s) -> Int64s:

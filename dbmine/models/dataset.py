@@ -28,55 +28,55 @@ _LEAST_ROWS = 1 << 8
 
 
 @dataclasses.dataclass(slots=True)
-class Dataset:
+class Described:
+    """What is known of a group's rows, wherever they lie."""
+
     features: tuple[Feature, ...]
-    values: Floats
-    """Rows by slots, with NaN where a value is missing. Equal rows are neighbours, in an otherwise random order."""
-    weights: Floats
-    """All above 0, or empty if every row counts once."""
     summary: Floats
     """What `describe` says of the values."""
     has_missing: bool
     info: dict[str, Any]
     types: Mapping[str, str]
     """The SQL type of each feature's column."""
-    targets: Int32s | None = None
-    """Positions in `classes`."""
-    classes: Int64s | None = None
+    classes: Int64s | None
     """The codes of this group's labels."""
-    outcomes: dict[str, Floats] = dataclasses.field(default_factory=dict)
-    """The numbers to predict, by their parameters."""
+    outcomes: dict[str, Floats]
+    """The numbers to predict, by their parameters. A Spread has only some, among them the least and the greatest."""
+
+    def facts(self) -> tuple[tuple[Feature, ...], Floats, bool, dict[str, Any], Mapping[str, str], Int64s | None]:
+        """The fields before the outcomes."""
+        return self.features, self.summary, self.has_missing, self.info, self.types, self.classes
+
+
+@dataclasses.dataclass(slots=True)
+class Dataset(Described):
+    values: Floats
+    """Rows by slots, with NaN where a value is missing. Equal rows are neighbours, in an otherwise random order."""
+    weights: Floats
+    """All above 0, or empty if every row counts once."""
+    targets: Int32s | None
+    """Positions in `classes`."""
     words: list[Words] = dataclasses.field(default_factory=list)
     """For each feature of words, in order."""
 
 
 @dataclasses.dataclass(slots=True)
-class Spread:
-    """A Dataset whose rows are in parts, none of them empty, which need not be in memory."""
+class Spread(Described):
+    """Rows in parts, none of them empty, which need not be in memory."""
 
-    features: tuple[Feature, ...]
     parts: Parts
     rows: int
-    summary: Floats
-    has_missing: bool
-    info: dict[str, Any]
-    types: Mapping[str, str]
-    classes: Int64s | None = None
-    outcomes: dict[str, Floats] = dataclasses.field(default_factory=dict)
-    """Values among which are the least and the greatest of each."""
 
     @classmethod
     def of(cls, data: Dataset, threads: Threads) -> "Spread":
         arrays = {VALUES: data.values, WEIGHT: data.weights} | ({} if data.targets is None else {TARGET: data.targets})
         parts = held(arrays | data.outcomes, part_count(*data.values.shape), threads)
-        facts = data.summary, data.has_missing, data.info, data.types, data.classes, data.outcomes
-        return cls(data.features, parts, len(data.values), *facts)
+        return cls(*data.facts(), data.outcomes, parts, len(data.values))
 
     def whole(self, block: Block) -> Dataset:
         """Given its only block."""
-        facts = self.summary, self.has_missing, self.info, self.types
         targets, outcomes = None if self.classes is None else block[TARGET], {n: block[n] for n in self.outcomes}
-        return Dataset(self.features, block[VALUES], weights_of(block), *facts, targets, self.classes, outcomes)
+        return Dataset(*self.facts(), outcomes, block[VALUES], weights_of(block), targets)
 
     def masses(self, slot: int, levels: int) -> Floats:
         return self.parts.reduce(functools.partial(_level_masses, slot, levels))

@@ -20,6 +20,7 @@ from dbmine.models.columns import (
     feature_fields,
     field_name,
     label_sql,
+    marks,
     outcome_sql,
     weight_sql,
 )
@@ -37,6 +38,8 @@ ROWS = "rows"
 """The input that holds the training rows."""
 ROW_HASH = "row_hash"
 """A field there that orders rows which differ only in columns that are not read."""
+IS_ORIGINAL = "is_original"
+"""A field there that is 0 for a synthetic row, if keys must be found in a resampled source."""
 Nulls = Literal["impute", "skip", "error"]
 Task = Literal["classification", "regression", "survival", "clustering", "anomaly", "projection"]
 Target = Annotated[str, Param("The column to predict.")]
@@ -56,6 +59,17 @@ class Roles(NamedTuple):
     groups: Sequence[Column]
     truth: Column | None = None
     """A detector's target, which training does not read."""
+    held_out: Column | None = None
+    """The marks of `train_test_split`. Rows that have them are not read."""
+
+    @property
+    def filter_sql(self) -> str:
+        return "" if self.held_out is None else f"WHERE {self.held_out.sql} IS NOT TRUE"
+
+    @property
+    def notes(self) -> dict[str, str]:
+        """For `model_info`."""
+        return {} if self.held_out is None else {"learned_from": f"rows whose {self.held_out.name} is not true"}
 
 
 class ReadsFeatures(Miner, shared=True):
@@ -87,7 +101,10 @@ class ReadsFeatures(Miner, shared=True):
             raise DbmineError(f"weight: column {literal(weight.name)} is {weight.type}, and not a number. Cast it")
         choice = Choice(self.features, self.exclude, self.categorical, getattr(self, "text", None))
         truth = named.pop("target", None) if self.task == "anomaly" else None
-        return Roles(choose_features(source, choice, claimed), named.get("target"), outcomes, weight, groups, truth)
+        features, held_out = choose_features(source, choice, claimed), marks(source, "is_test")
+        if held_out in claimed or any(feature.column == held_out for feature in features):
+            held_out = None
+        return Roles(features, named.get("target"), outcomes, weight, groups, truth, held_out)
 
     def rows_input(self, source: Source, roles: Roles, classes: Domain | None) -> Input:
         """Every row's features, target and weight."""
@@ -101,15 +118,21 @@ class ReadsFeatures(Miner, shared=True):
         fields |= {role: (outcome_sql(role, column), "DOUBLE") for role, column in roles.outcomes.items()}
         if roles.weight is not None:
             fields["weight"] = weight_sql(roles.weight), "DOUBLE"
-        return fields_input(source, fields, width=len(roles.features))
+        if any(feature.is_resampled and feature.may_be_key for feature in roles.features):
+            fields[IS_ORIGINAL] = "synthetic IS NOT TRUE", "BIGINT"
+        return fields_input(source, fields, width=len(roles.features), filter_sql=roles.filter_sql)
 
 
 def fields_input(
-    source: Source, fields: Mapping[str, tuple[str, Domain | str]], width: int, keys: Sequence[str] = ()
+    source: Source,
+    fields: Mapping[str, tuple[str, Domain | str]],
+    width: int,
+    keys: Sequence[str] = (),
+    filter_sql: str = "",
 ) -> Input:
     listed = ", ".join(f"{sql} AS {name}" for name, (sql, _) in fields.items())
     kinds = {name: kind for name, (_, kind) in fields.items()}
-    return Input("models/rows", source, {"fields": listed}, kinds, keys=keys, width=width)
+    return Input("models/rows", source, {"fields": listed, "filter": filter_sql}, kinds, keys=keys, width=width)
 
 
 class Learner(ReadsFeatures, shared=True):

@@ -7,11 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from dbmine.engine.source import Column
 from dbmine.engine.spellings import check_spellings
 from dbmine.engine.sqltext import literal
 from dbmine.errors import DbmineError
-from dbmine.kernels.jit import Floats
+from dbmine.kernels.jit import Bools, Floats
 from dbmine.models.columns import LARGEST, MAX_WEIGHT, NEARLY_ALL, FeatureColumn, Kind
+from dbmine.models.counting import TextSketch
 
 MAX_VECTOR = 100_000
 KEY, EMPTY = "a key", "no values"
@@ -53,10 +55,29 @@ def slot_names(features: tuple[Feature, ...]) -> list[str]:
     return [name for feature in features for name in feature.slot_names]
 
 
+def screen_levels(column: FeatureColumn, texts: pa.Array, counts: NDArray[Any]) -> str | None:
+    """Why a category is left out, if it is. `counts` has each text's rows."""
+    if column.may_hide_numbers:
+        check_levels(column, texts, counts)
+    return EMPTY if not len(texts) else KEY if column.is_key(counts.sum(), np.count_nonzero(counts)) else None
+
+
+def screen_sketch(column: FeatureColumn, sketch: TextSketch) -> str:
+    """The same for one whose texts were too many to keep, which only a key may be."""
+    if column.may_hide_numbers:
+        check_not_measures(column, sample := pa.concat_arrays(sketch.samples), np.ones(len(sample)))
+    if not column.is_key(sketch.distinct.values, sketch.distinct.estimate):
+        raise DbmineError(
+            f"the distinct values of column {literal(column.name)} would take more memory than memory_limit. "
+            "Raise it with SET memory_limit, or leave the column out"
+        )
+    return KEY
+
+
 def check_levels(column: FeatureColumn, texts: pa.Array, counts: NDArray[Any]) -> None:
     """Refuse a column of text that is not the category which it seems to be. `counts` has each text's rows."""
     check_not_measures(column, texts, counts)
-    if column.is_from_file and not column.is_key(counts.sum(), len(texts)):
+    if column.is_from_file and not column.is_key(counts.sum(), np.count_nonzero(counts)):
         check_spellings(column.column, texts.filter(counts > 0))
 
 
@@ -98,9 +119,12 @@ def has_missing(name: str) -> DbmineError:
     return DbmineError(f"column {literal(name)} has missing values. Fill them, or pass nulls := 'impute'")
 
 
+def no_source_rows(held_out: Column | None) -> DbmineError:
+    others = held_out and f", apart from any whose {held_out.name} is true. To learn from those, drop that column"
+    return DbmineError(f"the source has no rows to learn from{others or ''}")
+
+
 def no_rows(skipped: list[int]) -> DbmineError:
-    if not any(skipped):
-        return DbmineError("the source has no rows to learn from")
     return DbmineError(f"no row is left to learn from, after skipping {spell_skipped(skipped)}")
 
 
@@ -136,10 +160,31 @@ def bad_weight(name: str) -> DbmineError:
     )
 
 
+def weightless(name: str, weights: Floats, is_skipped: Bools | bool = False) -> Bools:
+    """The rows of weight 0. Those that are skipped anyway may have any weight."""
+    if not ((weights >= 0) & (weights <= MAX_WEIGHT) | is_skipped).all():
+        raise bad_weight(name)
+    return weights == 0  # type: ignore[no-any-return]
+
+
 def uneven_vectors(name: str, one: int, other: int) -> DbmineError:
     return DbmineError(
         f"column {literal(name)} holds a list of {one} numbers where {other} are expected. Give all lists one length"
     )
+
+
+def row_facts(rows: int, skipped: list[int]) -> dict[str, Any]:
+    """What `model_info` says of the rows, if there are any to learn from."""
+    if not rows:
+        raise no_rows(skipped)
+    return {"rows": rows, "skipped": spell_skipped(skipped)} if any(skipped) else {"rows": rows}
+
+
+def column_facts(kept: int, left_out: dict[str, str]) -> dict[str, str]:
+    """The same of the columns."""
+    if not kept:
+        raise nothing_left(left_out)
+    return {"left_out": spell_left_out(left_out)} if left_out else {}
 
 
 def nothing_left(left_out: dict[str, str]) -> DbmineError:
@@ -150,7 +195,7 @@ def nothing_left(left_out: dict[str, str]) -> DbmineError:
 
 
 def spell_skipped(counts: list[int]) -> str:
-    return ", ".join([f"{n} with {why}" for n, why in zip(counts, SKIPS, strict=False) if n]) if any(counts) else ""
+    return ", ".join([f"{n} with {why}" for n, why in zip(counts, SKIPS, strict=False) if n])
 
 
 def spell_left_out(left_out: dict[str, str]) -> str:

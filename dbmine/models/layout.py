@@ -2,22 +2,21 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dbmine.engine.encoder import inverse
+from dbmine.engine.encoder import hash_texts, inverse
 from dbmine.engine.parts import Block, LocalParts, Parts
 from dbmine.engine.work import Work
 from dbmine.kernels import table
 from dbmine.kernels.jit import Floats, Int32s, Int64s
 from dbmine.models import features as rules
 from dbmine.models.columns import NUMBERS_FIELD, FeatureColumn, field_name
-from dbmine.models.counting import Distinct, Tally
-from dbmine.models.declare import ROWS
+from dbmine.models.counting import Distinct, Tally, TextSketch
+from dbmine.models.declare import IS_ORIGINAL, ROWS, Roles
 from dbmine.models.features import EMPTY, KEY, Feature
 from dbmine.models.ordering import name_salt, salts, text_hashes
 from dbmine.models.scoring import Words
@@ -49,21 +48,23 @@ class Read:
 
 
 class Layout:
-    def __init__(self, columns: Sequence[FeatureColumn], work: Work, parts: Parts) -> None:
+    def __init__(self, roles: Roles, work: Work, parts: Parts) -> None:
         if not len(parts):
-            raise rules.no_rows([])
+            raise rules.no_source_rows(roles.held_out)
         reads, texts, numbers = [], {}, 0
-        for position, column in enumerate(columns):
+        for position, column in enumerate(roles.features):
             field, place = (NUMBERS_FIELD, numbers) if column.kind == "number" else (field_name(position), 0)
-            if column.kind == "category":
-                texts[field] = work.values[work.domain(ROWS, field)]
+            if column.kind == "category" and (domain := work.domain(ROWS, field)) in work.values:
+                texts[field] = work.values[domain]
                 place = len(texts[field])
             reads.append(Read(column, field, place, Feature.of(column)))
             numbers += column.kind == "number"
         has_values, found = parts.reduce(functools.partial(_survey, reads))
         self.left_out: dict[str, str] = {}
         for read, evidence in zip(reads, found, strict=True):
-            if read.column.kind == "category":
+            if isinstance(evidence, TextSketch):
+                reason: str | None = rules.screen_sketch(read.column, evidence)
+            elif read.column.kind == "category":
                 reason = _read_category(read, evidence, texts[read.field])
             elif read.column.kind == "number":
                 is_key = read.column.may_be_key and read.column.is_key(evidence.values, evidence.estimate)
@@ -108,8 +109,10 @@ class Layout:
         hashes = np.zeros(rows, np.int64)
         for read in self.keys:
             salt = name_salt(read.column.name)
-            if read.hashes is None:
+            if read.column.kind == "number":
                 table.add_hashes(np.array(read.numbers(block), ndmin=2), np.array([salt]), hashes)
+            elif read.hashes is None:
+                hashes += hash_texts(block[read.field]) * salt * np.asarray(block[read.field].is_valid())
             else:
                 codes: Int32s = block[read.field]
                 hashes += read.hashes[codes] * salt * (codes >= 0)
@@ -128,6 +131,13 @@ class Layout:
         return values
 
 
+def originals(column: Any, block: Block) -> Any:
+    """Its rows that are not synthetic. The others repeat keys."""
+    if IS_ORIGINAL not in block:
+        return column
+    return column.filter(block[IS_ORIGINAL] > 0) if isinstance(column, pa.Array) else column[block[IS_ORIGINAL] > 0]
+
+
 def _survey(reads: list[Read], block: Block) -> tuple[Any, tuple[Any, ...]]:
     """Which numbers have a value here, and what each column's kind needs to know. It all adds up over blocks."""
     numbers = block.get(NUMBERS_FIELD, np.zeros((1, 0)))
@@ -137,23 +147,21 @@ def _survey(reads: list[Read], block: Block) -> tuple[Any, tuple[Any, ...]]:
 
     def evidence(read: Read) -> Any:
         if read.column.kind == "number":
-            return Distinct.of(read.numbers(block)) if read.column.may_be_key else 0
+            return Distinct.of(originals(read.numbers(block), block)) if read.column.may_be_key else 0
         if read.column.kind == "category":
-            return Tally(read.place + 1, block[read.field] + 1)
+            own = originals(block[read.field], block) if read.column.may_be_key else block[read.field]
+            if isinstance(own, pa.Array):
+                return TextSketch.of(own.drop_null(), len(own) - own.null_count)
+            return Tally(read.place + 1, own + 1)
         return [pc.max(pc.list_value_length(block[read.field])).as_py() or 0] if read.column.kind == "vector" else 0
 
     return has_values, tuple(map(evidence, reads))
 
 
 def _read_category(read: Read, tally: Tally, texts: pa.Array) -> str | None:
-    counts = tally.counts()[1:]
-    if read.column.may_hide_numbers:
-        rules.check_levels(read.column, texts, counts)
-    if not len(texts):
-        return EMPTY
-    read.hashes = text_hashes(texts)
-    if read.column.is_key(counts.sum(), len(texts)):
-        return KEY
+    reason, read.hashes = rules.screen_levels(read.column, texts, tally.counts()[1:]), text_hashes(texts)
+    if reason:
+        return reason
     order = np.asarray(pc.sort_indices(texts))
     read.texts, read.positions = texts.take(order), np.append(inverse(order), np.nan)
     return None

@@ -22,9 +22,10 @@ class Table:
         self.classes = reading.classes
         self.bounds = reading.bounds[groups.start : groups.stop + 1] - reading.bounds[groups.start]
         self._width = block[VALUES].shape[1] * spreads
-        # Small groups are described at once, which is much quicker.
+        # Small groups are described at once, which is much quicker, unless classes will change their weights.
         is_small = part_count(int(np.diff(self.bounds).max(initial=0)), self._width) == 1
-        self._summaries = describe(block[VALUES], weights_of(block), self.bounds, threads) if is_small else None
+        is_final = is_small and not (self.classes is not None and self.classes.are_weighted)
+        self._summaries = describe(block[VALUES], weights_of(block), self.bounds, threads) if is_final else None
 
     def spread(self, group: int) -> Spread:
         """Take each group once: it is a view, and is changed."""

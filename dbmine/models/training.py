@@ -69,30 +69,26 @@ class _Training:
 
     def in_parts(self, parts: Parts) -> Iterator[Outcomes]:
         """Small groups go to the hands in runs. A large one is spread among them, or else has the memory to itself."""
-        bounds, (sizes, size) = self._reading.bounds.tolist(), parts.measure()
-        if len(bounds) == 2 and isinstance(self._function, SpreadTrainer) and not self._function.needs_order:
+        sizes, size = parts.measure()
+        if self._reading.group_count == 1 and not getattr(self._function, "needs_order", True):
             yield self._spread(0, parts.only(np.flatnonzero(sizes).tolist()))
             return
-        width = self._reading.layout.slots[-1] * self._spreads
-        most = -(-bounds[-1] // parts.count_for(size))
-        cuts = {group: part_count(end - start, width) for group, (start, end) in enumerate(itertools.pairwise(bounds))}
-        runs = list(_runs(bounds, most, {group for group, count in cuts.items() if count > 1}))
-        spans = [(bounds[run.start], bounds[run.stop] - bounds[run.start], cuts[run.start]) for run in runs]
-        alone = [at for at, (_, rows, count) in enumerate(spans) if count == 1 and rows > most]
+        most = -(-max(sum(sizes), 1) // parts.count_for(size))
+        runs = list(_runs(self._reading.bounds.tolist(), most, self._reading.layout.slots[-1] * self._spreads))
+        alone = [run for run in runs if len(run.blocks) == 1 and run.rows > most]
         if alone and not self._spreads:
-            rows = max(spans[at][1] for at in alone)
-            need = self._function.memory_factor * size * rows / bounds[-1]
+            rows = max(run.rows for run in alone)
+            need = self._function.memory_factor * size * rows / sum(sizes)
             self._threads.memory.require(need, f"it needs a group's {rows:,} rows at once, which")
         parts = parts_in_order(parts, self._reading.group_count, self._threads)
-        parts = parts.cut(*([start + own for own in even_bounds(rows, count)] for start, rows, count in spans))
-        firsts = list(itertools.accumulate((count for *_, count in spans), initial=0))
-        train = functools.partial(self._numbered_run, dict(zip(firsts, runs, strict=False)))
-        together = [at for at, (_, rows, count) in enumerate(spans) if count == 1 and rows <= most]
-        for some in [together] * bool(together) + [[at] for at in alone]:
-            yield from parts.only(firsts[at] for at in some).map(train)
-        for run, first, (*_, count) in zip(runs, firsts, spans, strict=False):
-            if count > 1:
-                yield self._spread(run.start, parts.hand_over(range(first, first + count)))
+        parts = parts.cut(*(run.cuts for run in runs))
+        train = functools.partial(self._numbered_run, {run.blocks.start: run.groups for run in runs})
+        together = [run for run in runs if len(run.blocks) == 1 and run.rows <= most]
+        for some in [together] * bool(together) + [[run] for run in alone]:
+            yield from parts.only(run.blocks.start for run in some).map(train)
+        for run in runs:
+            if len(run.blocks) > 1:
+                yield self._spread(run.groups.start, parts.hand_over(run.blocks))
 
     def _numbered_run(self, runs: dict[int, range], block: Block) -> Outcomes:
         # Training changes the rows, and a cluster may need them again.
@@ -118,13 +114,26 @@ class _Training:
         return self._packer(data.features, [] if data.classes is None else data.classes.tolist(), fit)
 
 
-def _runs(bounds: list[int], most: int, large: set[int]) -> Iterator[range]:
-    """Consecutive groups of at most so many rows together, or one alone."""
-    first = 0
-    for group in range(1, len(bounds) - 1):
-        if first in large or group in large or bounds[group + 1] - bounds[first] > most:
-            yield range(first, first := group)
-    yield range(first, len(bounds) - 1)
+class _Run(NamedTuple):
+    groups: range
+    blocks: range
+    cuts: list[int]
+    """The bounds of those blocks among the rows."""
+
+    @property
+    def rows(self) -> int:
+        return self.cuts[-1] - self.cuts[0]
+
+
+def _runs(bounds: list[int], most: int, width: int) -> Iterator[_Run]:
+    """Consecutive groups of at most so many rows in one block, or one alone in the parts that its size calls for."""
+    counts = [part_count(end - start, width) for start, end in itertools.pairwise(bounds)]
+    first = block = 0
+    for end in range(1, len(bounds)):
+        if end == len(counts) or max(counts[first], counts[end]) > 1 or bounds[end + 1] - bounds[first] > most:
+            cuts = [bounds[first] + own for own in even_bounds(bounds[end] - bounds[first], counts[first])]
+            yield _Run(range(first, end), range(block, block + counts[first]), cuts)
+            first, block = end, block + counts[first]
 
 
 def run(function: RowTrainer, work: Work) -> Pages:

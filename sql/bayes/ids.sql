@@ -1,5 +1,11 @@
--- The least hashes of an integer that may be a key. They tell how many distinct values it has, in fixed memory.
-SELECT $keys, $feature AS feature, -1 AS position, unnest(min(hash($id), $size)) / 2 ** 64 AS number, 0 AS rows
-FROM __dbmine_features
-WHERE $id IS NOT NULL
-GROUP BY $keys
+-- The least hashes of a column that may be a key, and its number of values. They tell how many differ, in fixed memory.
+SELECT $keys, $feature AS feature, unnest(entries, recursive := true)
+FROM (
+    SELECT $keys, list_append(
+        [{position: -1, number: hashed / 2 ** 64, rows: 0} FOR hashed IN min(hash($id), $size)],
+        {position: -2, number: NULL, rows: count(*)}
+    ) AS entries
+    FROM __dbmine_features
+    WHERE $id IS NOT NULL
+    GROUP BY $keys
+)

@@ -8,12 +8,12 @@ FROM (
         SELECT * REPLACE (if(mass > 0, mean, NULL) AS mean, if(mass > 0, variance, NULL) AS variance),
             min(if(mass > 0, mean, NULL)) OVER (PARTITION BY $keys, feature, position, text, number) AS base
         FROM shares
-        WHERE position >= 0
+        WHERE position <> -1
     )
     WINDOW entry AS (PARTITION BY $keys, feature, position, text, number)
 )
 GROUP BY $keys, feature, position, text, number
 UNION ALL BY NAME
 FROM shares
-WHERE position < 0
+WHERE position = -1
 QUALIFY row_number() OVER (PARTITION BY $keys, feature ORDER BY number) <= $hashes_kept

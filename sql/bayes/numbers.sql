@@ -2,6 +2,6 @@
 SELECT $keys, unnest([-1, $features]) AS feature, unnest(moments, recursive := true)
 FROM (
     SELECT $keys, [{rows: count(*), mass: $mass, mean: 0::DOUBLE, variance: 0::DOUBLE}, $moments] AS moments
-    FROM __dbmine_features
+    FROM $rows
     GROUP BY $keys
 )

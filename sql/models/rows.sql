@@ -1,2 +1,2 @@
 SELECT $groups $fields
-FROM $source
+FROM $source $filter

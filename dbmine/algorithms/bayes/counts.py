@@ -9,11 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dbmine.algorithms.bayes.query import HASHES_KEPT
+from dbmine.algorithms.bayes.query import HASHES_KEPT, has_sketch
 from dbmine.engine.encoder import inverse
 from dbmine.engine.plan import GROUP, PAGE_ROWS, Page, Pages
 from dbmine.engine.work import Work, joined
-from dbmine.errors import DbmineError
 from dbmine.kernels.jit import Bools, Floats, Int64s
 from dbmine.models import features as rules
 from dbmine.models.classes import Classes
@@ -69,17 +68,16 @@ class Counts(Tallies):
         usable = (entries.target >= 0) & (entries.status == 0)
         totals = entries[usable & (entries.feature == _TOTAL)]
         if not len(totals.rows):
-            skipped = rules.spell_skipped(self._skipped.sum(axis=0).tolist())
-            raise DbmineError(f"no row is left to learn from, after skipping {skipped}")
+            raise rules.no_rows(self._skipped.sum(axis=0).tolist())
         self.totals = totals[np.lexsort((totals.target, totals.group))]
         self.bounds = np.searchsorted(self.totals.group, np.arange(work.group_count + 1))
         codes = len(work.values[work.domain(ROWS, "target")])
         self.classes = Classes(function, work, np.bincount(totals.target, totals.rows, codes).astype(np.int64))
         self._rows = np.bincount(totals.group, totals.rows, work.group_count).astype(np.int64).tolist()
-        hashes = entries[usable & (entries.position == _HASH)]
-        entries = entries[usable & (entries.feature != _TOTAL) & (entries.position != _HASH)]
+        sketches = entries[usable & (entries.position < 0)]
+        entries = entries[usable & (entries.feature != _TOTAL) & (entries.position >= 0)]
         self.features = self._features(entries)
-        self.reasons = self._screen(entries, hashes)
+        self.reasons = self._screen(entries, sketches)
         """For each group and feature, why it is left out, or 0."""
         self.entries = entries[(entries.rows > 0) & (self.reasons[entries.group, entries.feature] == 0)]
         self._sort_texts()
@@ -92,19 +90,13 @@ class Counts(Tallies):
 
     def check(self, group: int) -> dict[str, Any]:
         """What `model_info` says of a group's rows, if they can be learned from."""
-        info: dict[str, Any] = {"rows": self._rows[group]}
-        if skipped := rules.spell_skipped(self._skipped[group].tolist()):
-            info["skipped"] = skipped
-        if not info["rows"]:
-            raise DbmineError(f"no row is left to learn from, after skipping {skipped}")
+        info = rules.row_facts(self._rows[group], self._skipped[group].tolist()) | self._roles.notes
         if group in self._out_of_range:
             raise rules.out_of_range(self.columns[self._out_of_range[group]].name)
         if self._has_left_out[group]:
             reasons = zip(self.columns, self.reasons[group].tolist(), strict=True)
             left_out = {column.name: _REASONS[reason] for column, reason in reasons if reason}
-            if len(left_out) == len(self.columns):
-                raise rules.nothing_left(left_out)
-            info["left_out"] = rules.spell_left_out(left_out)
+            info |= rules.column_facts(len(self.columns) - len(left_out), left_out)
         return info
 
     def _read(self) -> Entries:
@@ -114,7 +106,7 @@ class Counts(Tallies):
             if self._work.has(ROWS, field.name)
         }
         if not len(arrays["rows"]):
-            raise DbmineError("the source has no rows to learn from")
+            raise rules.no_source_rows(self._roles.held_out)
         self.texts: pa.Array = self._work.values[self._work.domain(ROWS, "text")]
         arrays.setdefault(GROUP, np.zeros(len(arrays["rows"]), np.int64))
         return Entries(**arrays)
@@ -138,7 +130,7 @@ class Counts(Tallies):
             features.append(Feature.of(column, length))
         return features
 
-    def _screen(self, entries: Entries, hashes: Entries) -> Int64s:
+    def _screen(self, entries: Entries, sketches: Entries) -> Int64s:
         count, width = self._work.group_count, len(self.columns)
         rows = np.bincount(entries.group * width + entries.feature, entries.rows, count * width).reshape(count, width)
         reasons = np.where(rows == 0, _REASONS.index(EMPTY), 0)
@@ -154,8 +146,8 @@ class Counts(Tallies):
                 is_key = column.is_key(rows[:, position].sum(), len(levels)) | column.is_key(
                     rows[:, position], distinct
                 )
-            elif column.may_be_key:
-                is_key = _are_keys(column, hashes[hashes.feature == position], rows[:, position])
+            if has_sketch(column):
+                is_key = _are_keys(column, sketches[sketches.feature == position], count)
             reasons[is_key, position] = _REASONS.index(KEY)
         return reasons
 
@@ -168,7 +160,9 @@ class Counts(Tallies):
         self.texts, self.entries.text[is_text] = texts.take(order), inverse(order)[codes]
 
 
-def _are_keys(column: FeatureColumn, hashes: Entries, rows: NDArray[Any]) -> Bools:
+def _are_keys(column: FeatureColumn, sketch: Entries, groups: int) -> Bools:
+    hashes, rows = sketch[sketch.position == _HASH], np.bincount(sketch.group, sketch.rows, groups)
+
     def is_key(own: Floats, count: float) -> bool:
         own = np.sort(own)[:HASHES_KEPT]
         distinct = len(np.unique(own))

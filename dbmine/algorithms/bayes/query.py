@@ -17,6 +17,7 @@ def counts_input(source: Source, roles: Roles, classes: Domain, binned: bool) ->
     weight = roles.weight and weight_sql(roles.weight)
     fragments = {
         "keys": keys,
+        "filter": roles.filter_sql,
         "hashes_kept": str(HASHES_KEPT),
         "target": label_sql(roles.target),
         "weight": f"if({weight} BETWEEN 0 AND {MAX_WEIGHT}, {weight}, 0)" if weight else "1",
@@ -32,14 +33,28 @@ def counts_input(source: Source, roles: Roles, classes: Domain, binned: bool) ->
     return Input("bayes/counts", source, fragments, fields, merge="bayes/merge")
 
 
+def has_sketch(feature: FeatureColumn) -> bool:
+    """Whether sql/bayes/ids.sql tells if it is a key. Otherwise its levels do."""
+    return feature.may_be_key and (feature.kind == "number" or feature.is_resampled)
+
+
 def _columns(name: str, feature: FeatureColumn) -> str:
-    if feature.kind == "number":
-        as_id = f", {feature.column.sql} AS {name}_id" * feature.may_be_key
-        return f"{render('bayes/bounded', value=feature.sql, largest=LARGEST)} AS {name}{as_id}"
+    value = feature.sql
     if feature.kind == "category":
         # Bytes, since a collation must not merge levels. Simple types are spelled only once they are grouped.
-        return f"{feature.column.sql if _is_simple(feature.column) else f'encode({feature.sql})'} AS {name}"
-    return f"{feature.sql} AS {name}"
+        value = feature.column.sql if _is_simple(feature.column) else f"encode({value})"
+    key = feature.column.sql if feature.kind == "number" else value
+    key = f"if(synthetic, NULL, {key})" if feature.is_resampled else key
+    if feature.kind == "number":
+        value = render("bayes/bounded", value=value, largest=LARGEST)
+    return f"{value} AS {name}" + f", {key} AS {name}_id" * has_sketch(feature)
+
+
+def _centred(rows: str, keys: str, numbers: list[str]) -> str:
+    """The rows, with what the weighted moments of these numbers need."""
+    centres = ", ".join(f"sum(weight * {x}) / sum(weight + 0 * {x}) AS {x}_centre" for x in numbers)
+    same = " AND ".join(f"own.{key} IS NOT DISTINCT FROM centres.{key}" for key in keys.split(", "))
+    return render("bayes/centred", rows=rows, keys=keys, centres=centres, same=same) if numbers else rows
 
 
 def _is_simple(column: Column) -> bool:
@@ -59,6 +74,7 @@ def _aggregations(features: dict[str, FeatureColumn], keys: str, weighted: bool,
         render(
             "bayes/numbers",
             **shared,
+            rows=_centred("__dbmine_features", keys, gaussian * weighted),
             features=", ".join(name[1:] for name in gaussian),
             moments=", ".join(render(moments, x=name) for name in gaussian),
         )
@@ -85,9 +101,10 @@ def _aggregations(features: dict[str, FeatureColumn], keys: str, weighted: bool,
             aggregations.append(render("bayes/words", **own, words=name))
         elif feature.kind == "vector":
             bounded = render("bayes/bounded", value="element", largest=LARGEST)
+            rows = _centred("__dbmine_elements", f"{keys}, position, number", ["x"] * weighted)
             aggregations.append(
-                render("bayes/vectors", **own, vector=name, bounded=bounded, moments=render(moments, x="x"))
+                render("bayes/vectors", **own, vector=name, bounded=bounded, rows=rows, moments=render(moments, x="x"))
             )
-        elif feature.kind == "number" and feature.may_be_key:
+        elif has_sketch(feature):
             aggregations.append(render("bayes/ids", **own, id=f"{name}_id", size=HASHES_KEPT))
     return aggregations

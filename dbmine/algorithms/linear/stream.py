@@ -21,12 +21,14 @@ from dbmine.engine.work import Work
 from dbmine.kernels.jit import Bools, Floats, Int32s
 from dbmine.kernels.moments import LEAST, MISSING, MOST
 from dbmine.models import features as rules
-from dbmine.models.columns import MAX_WEIGHT, NUMBERS_FIELD, FeatureColumn, field_name
-from dbmine.models.counting import Distinct
+from dbmine.models.columns import NUMBERS_FIELD, FeatureColumn, field_name
+from dbmine.models.counting import Distinct, TextSketch
 from dbmine.models.dataset import NO_WEIGHTS
-from dbmine.models.declare import ROWS, Roles
+from dbmine.models.declare import IS_ORIGINAL, ROWS, Roles
 from dbmine.models.features import EMPTY, KEY, SKIPS, Feature
 from dbmine.models.training import Packer, model_pages
+
+_SKETCHED = 1 << 17
 
 
 def run(function: OnePass, work: Work) -> Pages:
@@ -43,11 +45,11 @@ class _Numbers:
         self.column, self.length, self.first = column, int(column.kind == "number"), 0
         self.is_empty, self._distinct = True, Distinct()
 
-    def note(self, numbers: Floats) -> None:
+    def note(self, numbers: Floats, originals: Bools | slice) -> None:
         own = numbers[self.first : self.first + self.length]
         self.is_empty = self.is_empty and bool(np.isnan(own).all())
         if self.column.may_be_key:
-            self._distinct += Distinct.of(own)
+            self._distinct += Distinct.of(own[:, originals])
 
     def reason(self) -> str | None:
         """Why it is to be left out, if it is."""
@@ -57,23 +59,43 @@ class _Numbers:
 
 class _Category:
     def __init__(self, column: FeatureColumn, number: int, threads: Threads) -> None:
-        self.column, self.number, self.is_empty = column, number, True
-        self.encoder = TextEncoder(Domain(Column(column.name, "VARCHAR"), "loose"), threads)
-        self._counts = np.zeros(0, np.int64)
+        self.column, self.number, self.is_empty, self._threads = column, number, True, threads
+        self._sketch: TextSketch | None = None
+        self._begin()
 
-    def encode(self, texts: pa.Array) -> Int32s:
+    def encode(self, texts: pa.Array, originals: Bools | slice) -> Int32s:
         codes = self.encoder.encode(as_block(texts, "VARCHAR"))
         if (size := len(self.encoder.hashes)) > len(self._counts):
             self._counts, self.is_empty = np.append(self._counts, np.zeros(size, np.int64)), False
-        np.add.at(self._counts, codes[codes >= 0] if texts.null_count else codes, 1)
+        counted = codes[originals] if self.column.may_be_key else codes
+        np.add.at(self._counts, counted[counted >= 0] if texts.null_count else counted, 1)
         return codes
 
+    def keep_small(self, codes: Int32s) -> None:
+        """Texts that outgrow the memory are forgotten, and count as one level, in the hope that they are keys."""
+        if self.column.may_be_key and self.encoder.nbytes > self._threads.memory.limit:
+            self._sketch = self._sketched()
+            self._begin()
+        check_room(self.encoder, self._threads)
+        if self._sketch is not None:
+            np.minimum(codes, 0, out=codes)
+
     def reason(self) -> str | None:
-        texts = self.encoder.distinct()
-        if self.column.may_hide_numbers:
-            rules.check_levels(self.column, texts, self._counts[: len(texts)])
-        is_key = self.column.is_key(self._counts.sum(), len(texts))
-        return KEY if is_key else EMPTY if self.is_empty else None
+        if self._sketch is not None:
+            return rules.screen_sketch(self.column, self._sketched())
+        return rules.screen_levels(self.column, texts := self.encoder.distinct(), self._counts[: len(texts)])
+
+    def _begin(self) -> None:
+        self.encoder = TextEncoder(Domain(Column(self.column.name, "VARCHAR"), "loose"), self._threads)
+        self._counts = np.zeros(0, np.int64)
+
+    def _sketched(self) -> TextSketch:
+        sketch, texts = self._sketch or TextSketch(), self.encoder.distinct()
+        for start in range(0, len(texts), _SKETCHED):
+            some = texts[start : start + _SKETCHED]
+            counts = self._counts[start : start + len(some)]
+            sketch += TextSketch.of(some.filter(counts > 0), int(counts.sum()))
+        return sketch
 
 
 class Stream:
@@ -113,7 +135,7 @@ class Stream:
 
     def finish(self) -> Summary:
         if self._summariser is None and not self._unread:
-            raise rules.no_rows([])
+            raise rules.no_source_rows(self._roles.held_out)
         summariser = self._read_all()
         left_out = {own.column.name: reason for own in self._columns if (reason := own.reason())}
         kept = [own for own in self._columns if own.column.name not in left_out]
@@ -121,16 +143,13 @@ class Stream:
             self._take(self._without(block, self._gaps(block, kept), "a missing value"))
         if not kept:
             raise rules.nothing_left(left_out)
-        if not summariser.rows:
-            raise rules.no_rows(self._skipped)
+        info = rules.row_facts(summariser.rows, self._skipped) | self._roles.notes
         for role, column in self._roles.outcomes.items():
             rules.check_outcomes(role, column.name, summariser.facts[[LEAST, MOST], -1])
         described = {own.column.name: self._describe(own, summariser) for own in kept}
         left_out |= {name: found for name, found in described.items() if isinstance(found, str)}
-        if not (pairs := [found for found in described.values() if not isinstance(found, str)]):
-            raise rules.nothing_left(left_out)
-        notes = {"skipped": rules.spell_skipped(self._skipped), "left_out": rules.spell_left_out(left_out)}
-        info = {"rows": summariser.rows} | {key: text for key, text in notes.items() if text}
+        pairs = [found for found in described.values() if not isinstance(found, str)]
+        info |= rules.column_facts(len(pairs), left_out)
         features, origins = zip(*pairs, strict=True)
         return summariser.finish(features, origins, {own.column.name: own.column.column.type for own in kept}, info)
 
@@ -157,25 +176,25 @@ class Stream:
         for field, own in self._vectors.items():
             lists = as_block(joined[field], "DOUBLE[]")
             numbers[own.first : own.first + own.length] = rules.as_matrix(own.column.name, lists, own.length).T
+        originals = np.asarray(joined[IS_ORIGINAL]) > 0 if IS_ORIGINAL in joined else slice(None)
         for field, category in self._categories.items():
-            codes[category.number] = category.encode(joined[field])
-            check_room(category.encoder, self._threads)
+            codes[category.number] = category.encode(joined[field], originals)
         for own in self._watched:
-            own.note(numbers)
+            own.note(numbers, originals)
         self._watched = [own for own in self._watched if own.is_empty or own.column.may_be_key]
         hashes = np.zeros(0, np.int64)
         if self._function.folds > 1:
             levels = [(own.column.name, own.encoder.hashes) for own in self._categories.values()]
             hashes = row_hashes(numbers, self._salts, codes, levels)
+        for category in self._categories.values():
+            category.keep_small(codes[category.number])
         return Block(numbers, codes, as_block(joined["weight"], "DOUBLE") if self._roles.weight else NO_WEIGHTS, hashes)
 
     def _usable(self, block: Block) -> Block:
         if self._roles.outcomes:
             block = self._without(block, np.isnan(block.numbers[-1]), "no target")
         if self._roles.weight is not None:
-            if not ((block.weights >= 0) & (block.weights <= MAX_WEIGHT)).all():
-                raise rules.bad_weight(self._roles.weight.name)
-            block = self._without(block, block.weights == 0, "no weight")
+            block = self._without(block, rules.weightless(self._roles.weight.name, block.weights), "no weight")
         if self._function.nulls == "skip":
             # A gap costs no row in a column that is left out in the end.
             unsure = [own for own in self._columns if own.is_empty or own.column.may_be_key]

@@ -12,7 +12,7 @@ from dbmine.engine.plan import Pages, Plan
 from dbmine.engine.source import Source
 from dbmine.engine.sqltext import literal
 from dbmine.errors import DbmineError
-from dbmine.models.columns import FeatureColumn, label_sql
+from dbmine.models.columns import FeatureColumn, label_sql, marks
 from dbmine.models.declare import ROWS, ReadsFeatures, Roles, Seed, Standardize
 from dbmine.spec import Miner, Param
 
@@ -40,8 +40,7 @@ class Apart(Miner, shared=True):
     ] = None
 
     def apart_fields(self, source: Source) -> Fields:
-        marks = source.find("synthetic")
-        is_marked = marks is not None and marks.type == "BOOLEAN"
+        is_marked = marks(source, "synthetic") is not None
         return self._fold_fields(source) | ({SYNTHETIC: ("coalesce(synthetic, false)", "BIGINT")} if is_marked else {})
 
     @staticmethod
@@ -111,7 +110,7 @@ class Resample(ReadsFeatures, name="resample"):
 
     def roles(self, sources: Mapping[str, Source]) -> Roles:
         if self.method not in AT_RANDOM:
-            return super().roles(sources)
+            return super().roles(sources)._replace(held_out=None)
         source = sources["source"]
         for parameter in ("features", "exclude", "categorical"):
             for name in getattr(self, parameter) or ():
@@ -123,8 +122,8 @@ class Resample(ReadsFeatures, name="resample"):
         assert roles.target is not None
         label = label_sql(roles.target)
         # No new row may come from one that is held out.
-        if (marks := source.find("is_test")) is not None and marks.type == "BOOLEAN" and marks != roles.target:
-            label = f"if({marks.sql}, NULL, {label})"
+        if (held_out := marks(source, "is_test")) is not None and held_out != roles.target:
+            label = f"if({held_out.sql}, NULL, {label})"
         rows = query.with_fields(self.rows_input(source, roles, None), {"target": (label, Domain(roles.target))})
         moved = [feature for feature in roles.features if feature.kind != "category" and self.method in BETWEEN]
         is_growing = self.method in GROWING

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from dbmine.engine.sqltext import literal
 from dbmine.errors import DbmineError
 from dbmine.kernels.jit import Bools, Floats, Int32s, Int64s
 from dbmine.kernels.units import choose, deal
-from dbmine.models.reading import renumbered
+from dbmine.models.counting import renumbered
 
 
 def _held_out_count(rows: int, share: float) -> int:
@@ -21,7 +22,7 @@ def _held_out_count(rows: int, share: float) -> int:
 
 def held_out(rows: int, share: float, strata: Int32s | None, units: Int32s | None, random: Generator) -> Bools:
     if units is not None:
-        return _by_unit(units, strata, np.array([1 - share, share]), random) > 0
+        return held_out_units(units, strata, share, random)
     strata = np.zeros(rows, np.int32) if strata is None else renumbered(strata + 1)[1]
     sizes = np.bincount(strata)
     # Even steps through the strata give each its share to within a row, and the whole exactly.
@@ -29,6 +30,27 @@ def held_out(rows: int, share: float, strata: Int32s | None, units: Int32s | Non
     start = rows // 2 if sizes.min() * share >= 1 else random.integers(rows)
     ends = (np.cumsum(np.append(0, sizes)) * _held_out_count(rows, share) + start) // rows
     return some_of_each(strata, sizes, np.diff(ends), random)
+
+
+def held_out_units(units: Int32s, strata: NDArray[Any] | None, share: float, random: Generator) -> Bools:
+    return _by_unit(units, strata, np.array([1 - share, share]), random) > 0
+
+
+def share_units(groups: Int32s, units: Int32s, count: int) -> Bools:
+    """Which groups have a unit that is in another too."""
+    owners = np.empty(units.max() + 2, np.int32)
+    owners[units] = groups
+    is_shared = np.zeros(len(owners), np.bool_)
+    is_shared[units[owners[units] != groups]] = True
+    return np.bincount(groups[is_shared[units]], minlength=count) > 0
+
+
+def check_units(units: int, parts: int) -> None:
+    if units < parts:
+        raise DbmineError(
+            f"keep_together: the column needs {parts} different values here, but has {units}. "
+            "Give a finer one, or fewer folds"
+        )
 
 
 def some_of_each(strata: Int32s, sizes: Int64s, wanted: Int64s, random: Generator) -> Bools:
@@ -91,13 +113,9 @@ def _in_periods(moments: Floats, cuts: Int64s, name: str | None) -> Int32s:
     return (np.searchsorted(ordered[changes[chosen]], moments, side="right") - 1).astype(np.int32)
 
 
-def _by_unit(units: Int32s, strata: Int32s | None, shares: Floats, random: Generator) -> Int32s:
+def _by_unit(units: Int32s, strata: NDArray[Any] | None, shares: Floats, random: Generator) -> Int32s:
     units, sizes = _dense(units)
-    if len(sizes) < len(shares):
-        raise DbmineError(
-            f"keep_together: the column needs {len(shares)} different values here, but has {len(sizes)}. "
-            "Give a finer one, or fewer folds"
-        )
+    check_units(len(sizes), len(shares))
     kinds, totals = (np.zeros(len(units), np.int64), np.array([len(units)])) if strata is None else _dense(strata)
     pairs, counts = np.unique(units * np.int64(len(totals)) + kinds, return_counts=True)
     owners, kinds = np.divmod(pairs, len(totals))
@@ -110,6 +128,6 @@ def _by_unit(units: Int32s, strata: Int32s | None, shares: Floats, random: Gener
     return parts[units]  # type: ignore[no-any-return]
 
 
-def _dense(codes: Int32s) -> tuple[Any, Int64s]:
+def _dense(codes: NDArray[Any]) -> tuple[Any, Int64s]:
     """The codes from 0 with no gaps, NULL's included, and how often each occurs."""
     return np.unique(codes, return_inverse=True, return_counts=True)[1:]

@@ -21,7 +21,9 @@ _BASE, _PARTNER, _NEW = "__dbmine_base", "__dbmine_partner", "__dbmine_new"
 def with_fields(rows: Input, fields: Fields) -> Input:
     listed = [rows.fragments["fields"], *(f"{sql} AS {name}" for name, (sql, _) in fields.items())]
     kinds = {**rows.fields, **{name: kind for name, (_, kind) in fields.items()}}
-    return dataclasses.replace(rows, fragments={"fields": ", ".join(filter(None, listed))}, fields=kinds)
+    return dataclasses.replace(
+        rows, fragments={**rows.fragments, "fields": ", ".join(filter(None, listed))}, fields=kinds
+    )
 
 
 def split_plan(source: Source, groups: Sequence[Column], fields: Fields, may_drop: bool) -> Plan:

@@ -25,9 +25,9 @@ from dbmine.engine.work import Work
 from dbmine.errors import DbmineError
 from dbmine.kernels.jit import Bools, Int64s
 from dbmine.models.classes import Classes
+from dbmine.models.counting import renumbered
 from dbmine.models.declare import ROW_HASH, ROWS
 from dbmine.models.ordering import Ordering
-from dbmine.models.reading import renumbered
 from dbmine.models.tables import FeatureTable
 from dbmine.models.training import for_each_group
 
@@ -36,15 +36,24 @@ Arrays = dict[str, NDArray[Any]]
 
 def split(function: TrainTestSplit, work: Work) -> Pages:
     if function.is_resampled(work):
-        work.warn(f"{RESAMPLED}. Split first, and then resample")
+        raise DbmineError(f"{RESAMPLED}. Split first, and then resample")
     fields, bounds = _in_order(work, (UNIT, MOMENT, STRATUM))
     if not fields:
         return []
-    is_test = np.zeros(bounds[-1], np.bool_)
+    is_test, is_linked = np.zeros(bounds[-1], np.bool_), np.zeros(work.group_count, np.bool_)
+    if UNIT in fields and work.group_count > 1:
+        is_linked = folds.share_units(fields[GROUP], fields[UNIT], work.group_count)
+    if is_linked.any():
+        linked = {field: values[is_linked[fields[GROUP]]] for field, values in fields.items()}
+        strata = linked[GROUP].astype(np.int64) << 32 | linked.get(STRATUM, -1) + 1
+        random = np.random.default_rng([function.seed, 2])
+        is_test[linked[PLACE]] = folds.held_out_units(linked[UNIT], strata, function.test, random)
 
     def mark(group: int) -> bool:
         own = {field: values[bounds[group] : bounds[group + 1]] for field, values in fields.items()}
-        if MOMENT in own:
+        if is_linked[group]:
+            folds.check_units(len(np.unique(own[UNIT])), 2)
+        elif MOMENT in own:
             is_test[own[PLACE]] = folds.latest(own[MOMENT], function.test, function.time)
         else:
             rows, random = len(own[PLACE]), np.random.default_rng([function.seed, 2])

@@ -10,9 +10,9 @@ from dbmine.engine.threads import Threads
 from dbmine.kernels.jit import Floats, Int32s, Int64s
 from dbmine.kernels.table import MASS, MISSING
 from dbmine.models import features as rules
-from dbmine.models.classes import Classes
+from dbmine.models.classes import Classes, weighed
+from dbmine.models.counting import levels_met, renumber_levels, renumbered
 from dbmine.models.dataset import Dataset, describe
-from dbmine.models.reading import own_levels, renumbered
 from dbmine.models.scoring import Rows, Words
 from dbmine.models.words import words_of
 
@@ -55,7 +55,8 @@ class Part:
         if classes is not None and data.classes is not None and data.targets is not None:
             copy.targets = data.targets.copy()
             if classes.are_weighted:
-                copy.weights = classes.weighed(data.classes, data.targets, data.weights)
+                masses = np.bincount(data.targets, data.weights if len(data.weights) else None).astype(np.float64)
+                copy.weights = weighed(data.weights, classes.own_factors(data.classes, masses), data.targets)
                 copy.summary = describe(copy.values, copy.weights, np.array([0, len(copy.values)]), self._threads)[0]
         yield copy
         self._spares.append(values)
@@ -84,8 +85,9 @@ class Part:
                     self._words[position] = np.full(len(feature.levels), -1, np.int32)
                     self._words[position][levels] = np.arange(len(levels))
             elif feature.kind == "category" and is_kept:
-                levels = own_levels(data.values[:, slot], bool(missing[slot]))
+                levels = levels_met(data.values[:, slot], bool(missing[slot]))
                 if len(levels) < len(feature.levels):
+                    renumber_levels(data.values[:, slot], levels)
                     self._levels[slot] = np.full(len(feature.levels) + 1, np.nan)
                     self._levels[slot][levels] = np.arange(len(levels))
             if is_kept:
