@@ -396,3 +396,17 @@ class TestPlainSums:
         expected = train(con, "linear_regression(data, 'y')")
         for column in ("estimate", "std_error"):
             assert found[column].to_numpy() == pytest.approx(expected[column], rel=1e-11, abs=0)
+
+
+@pytest.mark.parametrize("options", ["exclude := ['c', 'w']", "weight := 'w'"])
+def test_mostly_missing_numbers_are_filled_with_their_means(con, options):
+    gappy = ", ".join(
+        f"if(hash(range, {n}) % 10 < {2 + 2 * n}, 1e6 * {n} + hash({n}, range) % 99, NULL) AS x{n}" for n in range(4)
+    )
+    means = ", ".join(f"coalesce(x{n}, sum(w * x{n}) OVER () / sum(w + 0 * x{n}) OVER ()) AS x{n}" for n in range(4))
+    con.execute(f"""CREATE TABLE gappy AS SELECT {gappy}, 'v' || range % 3 AS c,
+            hash(range) % 50 + coalesce(x0, 0) AS y, 1 + range % {4 if "weight" in options else 1} AS w FROM range(6000);
+        CREATE VIEW filled AS SELECT * REPLACE ({means}) FROM gappy""")
+    query = "WITH m AS (FROM linear_regression({}, 'y', {})) SELECT term, estimate, std_error FROM coefficients(m)"
+    found, expected = (rows(con, query.format(source, options) + " ORDER BY term") for source in ("gappy", "filled"))
+    assert close(found, expected, 1e-7)

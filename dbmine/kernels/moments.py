@@ -78,13 +78,15 @@ def deal(hashes: Int64s, folds: int, counts: Int64s, order: Int32s, ends: Int64s
 
 
 @kernel
-def add_grams(grams: Floats, others: Floats) -> None:
+def add_grams(grams: Floats, others: Floats, places: Int64s) -> None:
+    """`places` has the column of `grams` for each of the others'."""
     for fold in range(len(grams)):
         gram, other = grams[fold], others[fold]
-        for row in range(gram.shape[1]):
+        for row in range(len(places)):
             for column in range(row + 1):
-                gram[HIGH, row, column], gram[LOW, row, column] = plus(
-                    gram[HIGH, row, column], gram[LOW, row, column], other[HIGH, row, column], other[LOW, row, column]
+                a, b = max(places[row], places[column]), min(places[row], places[column])
+                gram[HIGH, a, b], gram[LOW, a, b] = plus(
+                    gram[HIGH, a, b], gram[LOW, a, b], other[HIGH, row, column], other[LOW, row, column]
                 )
 
 

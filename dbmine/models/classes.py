@@ -37,13 +37,9 @@ class Classes:
         self.texts: list[str] = texts.to_pylist()
         self.positive: int | None = int(self._present[1]) if len(self._present) == 2 else None
         self._factors = np.ones(len(rows))
-        self._is_balanced = False
+        self._is_balanced = self.are_weighted = False
         if isinstance(function, Classifier):
             self._follow_arguments(function, work)
-
-    @property
-    def are_weighted(self) -> bool:
-        return self._is_balanced or bool((self._factors != 1).any())
 
     def factors(self, codes: Int64s, masses: Floats, mean_masses: Floats | float) -> Floats:
         """What to multiply these classes' weights by, given their own and the mean over their group's classes."""
@@ -78,6 +74,7 @@ class Classes:
         self._is_balanced, self._factors = class_weight == "balanced", np.ones(len(self._factors))
         if isinstance(class_weight, Mapping):
             self._factors[[codes[label] for label in class_weight]] = list(class_weight.values())
+        self.are_weighted = self._is_balanced or bool((self._factors != 1).any())
 
     def given(self, work: Work, parameter: str, texts: list[str]) -> dict[str, int]:
         """The code of each label that an argument names."""

@@ -98,12 +98,15 @@ class TextSketch:
 
 def occurring(codes: NDArray[Any]) -> Int64s:
     """The distinct codes, none of which is negative."""
-    is_sparse = codes.max(initial=0) > 8 * len(codes)
-    return np.unique(codes).astype(np.int64) if is_sparse else np.bincount(codes).nonzero()[0]
+    if codes.max(initial=0) <= 8 * len(codes):
+        return np.bincount(codes).nonzero()[0]
+    # np.unique hashes, which is many times slower.
+    ordered = np.sort(codes).astype(np.int64, copy=False)
+    return ordered.compress(np.append(True, ordered[1:] != ordered[:-1]))
 
 
 def positions_among(known: Int64s, codes: NDArray[Any]) -> Int32s:
-    if known[-1] < len(known):
+    if not len(known) or known[-1] < len(known):
         return codes.astype(np.int32, copy=False)
     if known[-1] > 8 * len(codes):
         return np.searchsorted(known, codes).astype(np.int32)
@@ -112,7 +115,7 @@ def positions_among(known: Int64s, codes: NDArray[Any]) -> Int32s:
     return positions.take(codes)
 
 
-def renumbered(codes: Int32s) -> tuple[Int64s, Int32s]:
+def renumbered(codes: NDArray[Any]) -> tuple[Int64s, Int32s]:
     """The distinct codes, and each one's position among them."""
     known = occurring(codes)
     return known, positions_among(known, codes)

@@ -4,12 +4,12 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from dbmine.engine.parts import START, Block, LocalParts, Parts, even_bounds
+from dbmine.engine.parts import START, Block, LocalParts, Parts, Result, added, even_bounds
 from dbmine.engine.threads import Threads
 from dbmine.kernels import table
 from dbmine.kernels.jit import Floats, Int32s, Int64s
@@ -94,11 +94,27 @@ def part_count(rows: int, width: int) -> int:
     return min(math.ceil(count / 4) * 4, rows)
 
 
+class _OnePart(LocalParts):
+    """A block of arrays in memory. With many small groups, the handing out of tasks would cost more than the work."""
+
+    def reduce(
+        self,
+        function: Callable[[Block], Result],
+        merge: Callable[[Sequence[Result]], Result] = added,
+        writes: Collection[str] | None = None,
+    ) -> Result:
+        if writes is not None or self._threads.memory.has_spooled:
+            return super().reduce(function, merge, writes)
+        result = function(self.blocks[0])
+        self._threads.check()
+        return result
+
+
 def held(arrays: Mapping[str, Any], count: int, threads: Threads) -> Parts:
     """Views of some arrays, less the weights if there are none."""
     arrays = {name: array for name, array in arrays.items() if name != WEIGHT or len(array)}
     if count == 1:
-        return LocalParts([{**arrays, START: 0}], threads)
+        return _OnePart([{**arrays, START: 0}], threads)
     spans = itertools.pairwise(even_bounds(len(arrays[VALUES]), count))
     return LocalParts([{name: own[a:b] for name, own in arrays.items()} | {START: a} for a, b in spans], threads)
 
@@ -127,6 +143,9 @@ def _merged(summaries: Sequence[Floats]) -> Floats:
 def describe(values: Floats, weights: Floats, bounds: Int64s, threads: Threads) -> Floats:
     """The figures that kernels.table names, for each slot of the rows between each two bounds."""
     step = max(_CACHED_NUMBERS // max(values.shape[1], 1), _LEAST_ROWS)
+    if len(bounds) == 2 and 0 < bounds[1] - bounds[0] <= step:
+        table.describe(values, weights, bounds, step, whole := np.empty((1, table.FIGURES, values.shape[1])))
+        return whole
     counts = -(-np.diff(bounds) // step)
     owners = np.repeat(np.arange(len(counts)), counts)
     within = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]

@@ -20,6 +20,7 @@ KEY, EMPTY = "a key", "no values"
 """The reasons for leaving a column out."""
 SKIPS = ("no target", "no weight", "a missing value")
 """The reasons for skipping a row."""
+_FEW_TEXTS = 4096
 _DIGITS = r"(\d+([.,]\d*)?|[.,]\d+|\d{1,3}([.,' \x{a0}\x{202f}]\d{3})+([.,]\d*)?)"
 _NUMBER = rf"^[\s\x{{a0}}]*[-+\x{{2212}}]?\p{{Sc}}? ?-?{_DIGITS}([eE][-+]?\d+)?[\s\x{{a0}}]*[%\p{{Sc}}]?\s*$"
 _BLANK = r'(?i)^[\s"]*(#?n/?a|n\.a\.|nan|null|none|missing|unknown|\\N|[-?.\x{2013}\x{2014}]*)[\s"]*$'
@@ -99,6 +100,12 @@ def check_not_measures(column: FeatureColumn, texts: pa.Array, counts: NDArray[A
 
 def _nearly_all(pattern: str, texts: pa.Array, counts: NDArray[Any]) -> str | None:
     """An example and any exception, if the rows match, apart from blanks such as NA and a few strays."""
+    if len(texts) > _FEW_TEXTS:
+        # Among many texts, the first few mostly show more strays than all may have.
+        first = len(texts) // 8
+        is_stray = ~np.asarray(pc.match_substring_regex(texts[:first], f"{pattern}|{_BLANK}"))
+        if counts[:first][is_stray].sum() > (1 - NEARLY_ALL) * counts.sum() + 1:
+            return None
     matches = np.asarray(pc.match_substring_regex(texts, pattern)) & (counts > 0)
     if not matches.any():
         return None
@@ -142,7 +149,8 @@ def check_ranges(features: tuple[Feature, ...], lows: Floats, highs: Floats) -> 
 
 
 def check_outcomes(role: str, name: str, values: Floats) -> None:
-    low, high = values.min(), values.max()
+    """Given a few values, among which are the least and the greatest."""
+    low, high = min(listed := values.tolist()), max(listed)
     if max(-low, high) > LARGEST:
         raise out_of_range(name)
     if 0 < high - low < 1 / LARGEST:

@@ -1,15 +1,15 @@
 """How good predictions are. Each metric is defined as in scikit-learn, and is NaN where it is undefined."""
 
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dbmine.errors import DbmineError
+from dbmine.kernels import hits
 from dbmine.kernels.concordance import concordance
 from dbmine.kernels.jit import Bools, Floats, Int64s
-
-_EPSILON = np.finfo(np.float64).eps
 
 
 def classification(
@@ -21,26 +21,37 @@ def classification(
     areas are means over those that occur, each against the rest.
     """
     rows, known = shares.shape
-    size = max(known, actual.max() + 1, (positive or 0) + 1)
-    occurs, chosen = np.bincount(actual, minlength=size), np.bincount(predicted, minlength=size)
-    right = np.bincount(actual[actual == predicted], minlength=size)
-    averaged = np.flatnonzero(occurs + chosen) if positive is None else [positive]
-    areas = [
-        _areas(actual == label, shares[:, label] if label < known else np.zeros(rows))
-        for label in (np.flatnonzero(occurs) if positive is None else [positive])
-    ]
-    truth = np.where(actual < known, shares[np.arange(rows), np.minimum(actual, known - 1)], 0)
-    roc_auc, pr_auc = np.mean(areas, axis=0)
+    actual, predicted, shares = actual.astype(np.int64), predicted.astype(np.int64), np.ascontiguousarray(shares)
+    counts, scores = (
+        np.zeros((3, max(known, actual.max() + 1, predicted.max() + 1, (positive or 0) + 1)), np.int64),
+        np.empty(rows),
+    )
+    hits.count_hits(actual, predicted, shares, counts, scores)
+    log_loss = -np.log(scores).sum() / rows
+    occurs, chosen, right = counts.tolist()
+    met = [label for label, count in enumerate(occurs) if count]
+    averaged = (
+        [label for label, count in enumerate(occurs) if count or chosen[label]] if positive is None else [positive]
+    )
+
+    def areas(label: int) -> tuple[float, float]:
+        hits.divide(actual, label, shares, scores)
+        positives, others = scores[: occurs[label]], scores[occurs[label] :]
+        positives.sort()
+        others.sort()
+        return hits.areas(positives, others)
+
+    roc_aucs, pr_aucs = zip(*map(areas, met if positive is None else averaged), strict=True)
     return {
-        "accuracy": right.sum() / rows,
-        "baseline_accuracy": occurs.max() / rows,
-        "balanced_accuracy": np.mean(right[occurs > 0] / occurs[occurs > 0]),
-        "precision": np.mean((right / np.maximum(chosen, 1))[averaged]),
-        "recall": np.mean((right / np.maximum(occurs, 1))[averaged]),
-        "f1": np.mean((2 * right / np.maximum(occurs + chosen, 1))[averaged]),
-        "roc_auc": roc_auc,
-        "pr_auc": pr_auc,
-        "log_loss": -np.log(np.clip(truth, _EPSILON, 1 - _EPSILON)).mean(),
+        "accuracy": sum(right) / rows,
+        "baseline_accuracy": max(occurs) / rows,
+        "balanced_accuracy": fmean([right[label] / occurs[label] for label in met]),
+        "precision": fmean([right[label] / max(chosen[label], 1) for label in averaged]),
+        "recall": fmean([right[label] / max(occurs[label], 1) for label in averaged]),
+        "f1": fmean([2 * right[label] / max(occurs[label] + chosen[label], 1) for label in averaged]),
+        "roc_auc": fmean(roc_aucs),
+        "pr_auc": fmean(pr_aucs),
+        "log_loss": log_loss,
     }
 
 
@@ -54,19 +65,21 @@ def detection(actual: NDArray[Any], flagged: NDArray[Any], scores: Floats) -> di
 @np.errstate(over="ignore", invalid="ignore")
 def regression(actual: Floats, predicted: Floats) -> dict[str, float]:
     errors, deviations = predicted - actual, actual - actual[0]
-    square, variance = np.square(errors).mean(), deviations.var()
+    rows = len(errors)
+    square, variance = np.square(errors).sum() / rows, np.square(deviations - deviations.sum() / rows).sum() / rows
     r2 = 1 - square / variance if variance else np.nan
     if not np.isfinite(square) or r2 < -1e300:
         raise DbmineError("a prediction is so far from its target that the metrics overflow. Filter that row out")
-    return {"rmse": np.sqrt(square), "mae": np.abs(errors).mean(), "r2": r2}
+    return {"rmse": np.sqrt(square), "mae": np.abs(errors).sum() / rows, "r2": r2}
 
 
 def mean_and_spread(values: Floats) -> tuple[Floats, Floats, Int64s]:
     """The mean, standard deviation and number of each column's values that are not NaN. No square overflows."""
-    counts = np.count_nonzero(~np.isnan(values), axis=0)
+    is_there = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
-        means = np.nansum(values, axis=0) / counts
-        return means, np.hypot.reduce(np.nan_to_num(values - means), axis=0, initial=0) / np.sqrt(counts), counts
+        means = np.where(is_there, values, 0).sum(axis=0) / (counts := is_there.sum(axis=0))
+        deviations = np.where(is_there, values - means, 0)
+        return means, np.hypot.reduce(deviations, axis=0, initial=0) / np.sqrt(counts), counts
 
 
 def survival(times: Floats, events: Floats, risks: Floats) -> dict[str, float]:
@@ -78,16 +91,6 @@ def _at_least(is_positive: Bools, scores: Floats, thresholds: Floats) -> tuple[I
     """How many positive rows, and how many others, score at least each threshold."""
     positives, others = np.sort(scores[is_positive]), np.sort(scores[~is_positive])
     return len(positives) - np.searchsorted(positives, thresholds), len(others) - np.searchsorted(others, thresholds)
-
-
-def _areas(is_positive: Bools, scores: Floats) -> tuple[float, float]:
-    """The area under the ROC curve, and the average precision. Only the positive rows' scores move either."""
-    positives, others = np.sort(scores[is_positive]), np.sort(scores[~is_positive])
-    if not len(positives):
-        return np.nan, np.nan
-    below, hits = np.searchsorted(others, positives), len(positives) - np.searchsorted(positives, positives)
-    beaten = (below + np.searchsorted(others, positives, side="right")).mean() / 2
-    return beaten / len(others) if len(others) else np.nan, float(np.mean(hits / (hits + len(others) - below)))
 
 
 def threshold_table(is_positive: Bools, scores: Floats) -> tuple[NDArray[Any], ...]:

@@ -14,7 +14,7 @@ from dbmine.kernels.jit import Bools, Floats, Int64s
 from dbmine.kernels.table import HIGH, LOW, MASS, MISSING
 from dbmine.models import features as rules
 from dbmine.models.classes import Classes, weighed
-from dbmine.models.counting import Distinct, Tally, levels_met, positions_among, renumber_levels
+from dbmine.models.counting import Distinct, Tally, levels_met, occurring, positions_among, renumber_levels
 from dbmine.models.dataset import KEY_HASH, TARGET, VALUES, WEIGHT, Spread, describe_parts, weights_of
 from dbmine.models.declare import ROW_HASH, ROWS, ReadsFeatures
 from dbmine.models.features import EMPTY, KEY, SKIPS
@@ -179,7 +179,7 @@ def _levels_met(slot: int, has_missing: bool, block: Block) -> Int64s:
 
 
 def _union(sets: Sequence[Int64s]) -> Int64s:
-    return np.unique(np.concatenate(sets))
+    return occurring(np.concatenate(sets))
 
 
 def _distinct(slot: int, block: Block) -> Distinct:

@@ -3,24 +3,26 @@
 import dataclasses
 import functools
 import itertools
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from dbmine.engine.parts import NUMBER, Block, Parts, even_bounds
+from dbmine.engine.parts import NUMBER, Block, Parts, arrays_of, even_bounds
 from dbmine.engine.plan import GROUP, Lists, Pages
 from dbmine.engine.threads import Threads
 from dbmine.engine.work import Work
 from dbmine.errors import DbmineError, ResourceError
+from dbmine.kernels.jit import Int64s
 from dbmine.models.classes import Classes
 from dbmine.models.dataset import Dataset, Spread, part_count
 from dbmine.models.declare import ROWS, RowTrainer, SpreadTrainer, Trainer
 from dbmine.models.features import Feature
-from dbmine.models.ordering import parts_in_order
+from dbmine.models.ordering import HASH, in_order, parts_in_order
 from dbmine.models.reading import Reading
-from dbmine.models.stored import MAX_BYTES, Fit, Payload, pack, too_large
+from dbmine.models.stored import MAX_BYTES, Fit, Payload, StoredModel, pack, too_large
 from dbmine.models.tables import Table, sorted_block
 
 Result = TypeVar("Result")
@@ -36,20 +38,28 @@ class Packer:
     """Makes a stored model of each group's fit, with what all groups share."""
 
     def __init__(self, function: Trainer, classes: Classes | None) -> None:
-        self._name, self._classes = function.name, classes
+        self._trainer, self._classes = type(function), classes
         arguments = {field.name: getattr(function, field.name) for field in dataclasses.fields(function)}
-        self._arguments = {
+        self._facts = {"converged": True} | {
             key: value for key, value in arguments.items() if key not in _NOT_SHOWN and value is not None
         }
 
     def __call__(self, features: Sequence[Feature], codes: Sequence[int], fit: Fit) -> Packed:
-        labels, positive = [], None
-        if self._classes is not None:
-            labels = [self._classes.texts[code] for code in codes]
-            if self._classes.positive is not None:
-                positive = codes.index(self._classes.positive) if self._classes.positive in codes else -1
-        fit = Fit(fit.arrays, fit.settings, {"converged": True} | self._arguments | fit.info)
-        return Packed(pack(self._name, features, labels, positive, fit), codes)
+        fit = Fit(fit.arrays, fit.settings, self._facts | fit.info)
+        return Packed(pack(self._trainer.name, features, *self._labels(codes), fit), codes)
+
+    def unpacked(self, features: tuple[Feature, ...], codes: Sequence[int], fit: Fit) -> StoredModel:
+        """The model as it would be read again."""
+        arrays = {name: np.array(array, order="C") for name, array in fit.arrays.items()}
+        settings = json.loads(json.dumps(fit.settings))
+        return StoredModel(self._trainer, features, *self._labels(codes), settings, self._facts | fit.info, arrays)
+
+    def _labels(self, codes: Sequence[int]) -> tuple[list[str], int | None]:
+        """And which is the positive one."""
+        if self._classes is None:
+            return [], None
+        labels, positive = [self._classes.texts[code] for code in codes], self._classes.positive
+        return labels, None if positive is None else codes.index(positive) if positive in codes else -1
 
 
 Outcomes = Iterable[tuple[int, Packed | DbmineError | None]]
@@ -80,8 +90,7 @@ class _Training:
             rows = max(run.rows for run in alone)
             need = self._function.memory_factor * size * rows / sum(sizes)
             self._threads.memory.require(need, f"it needs a group's {rows:,} rows at once, which")
-        parts = parts_in_order(parts, self._reading.group_count, self._threads)
-        parts = parts.cut(*(run.cuts for run in runs))
+        parts = self._dealt(parts, runs)
         train = functools.partial(self._numbered_run, {run.blocks.start: run.groups for run in runs})
         together = [run for run in runs if len(run.blocks) == 1 and run.rows <= most]
         for some in [together] * bool(together) + [[run] for run in alone]:
@@ -90,9 +99,20 @@ class _Training:
             if len(run.blocks) > 1:
                 yield self._spread(run.groups.start, parts.hand_over(run.blocks))
 
+    def _dealt(self, parts: Parts, runs: list["_Run"]) -> Parts:
+        """The runs' blocks. If each has one, it is sorted only when it is trained on, which saves writing it again."""
+        if 1 < len(runs) == runs[-1].blocks.stop:
+            owners = np.repeat(np.arange(len(runs)), [len(run.groups) for run in runs])
+            return parts.shuffle(functools.partial(_owners, owners), len(runs))
+        return parts_in_order(parts, self._reading.group_count, self._threads).cut(*(run.cuts for run in runs))
+
     def _numbered_run(self, runs: dict[int, range], block: Block) -> Outcomes:
-        # Training changes the rows, and a cluster may need them again.
-        own = {name: np.array(value) for name, value in block.items() if isinstance(value, np.ndarray)}
+        # Training changes the rows, and a cluster may need them again. Sorting copies them too.
+        if HASH in block:
+            fields = {name: [array] for name, array in arrays_of(block).items()}
+            own = in_order(fields, self._reading.group_count, self._threads)
+        else:
+            own = {name: np.array(array) for name, array in arrays_of(block).items()}
         return self.in_memory(runs[block[NUMBER]], own)
 
     def _spread(self, group: int, parts: Parts) -> Outcomes:
@@ -112,6 +132,10 @@ class _Training:
             fit = self._function.fit(data, self._threads)
         fit.info.update(data.info)
         return self._packer(data.features, [] if data.classes is None else data.classes.tolist(), fit)
+
+
+def _owners(by_group: Int64s, block: Block) -> Int64s:
+    return by_group.take(block[GROUP])  # type: ignore[no-any-return]
 
 
 class _Run(NamedTuple):

@@ -33,6 +33,7 @@ class NaiveBayes(RowTrainer, Classifier, name="naive_bayes"):
 
     example = f"{_MAIL}, model AS (FROM naive_bayes(mail, 'label', text := ['body'])) FROM predict(model, mail)"
     regression_twin = "cart_regression"
+    least_shared = 1 << 15
 
     smoothing: Annotated[float, Param("Added to the count of each category, word and bin.", ge=0, le=10**18)] = 1.0
     text: Texts = None

@@ -17,6 +17,7 @@ from dbmine.kernels.jit import Bools, Floats, Int64s
 from dbmine.models import features as rules
 from dbmine.models.classes import Classes
 from dbmine.models.columns import LARGEST, FeatureColumn
+from dbmine.models.counting import occurring, renumbered
 from dbmine.models.declare import ROWS, ReadsFeatures
 from dbmine.models.features import EMPTY, KEY, Feature
 from dbmine.models.training import for_each_group
@@ -40,7 +41,8 @@ class Entries:
     variance: Floats
 
     def __getitem__(self, which: NDArray[Any]) -> "Entries":
-        return Entries(*(getattr(self, field.name)[which] for field in dataclasses.fields(self)))
+        rows = which.nonzero()[0] if which.dtype == np.bool_ else which
+        return Entries(*[array.take(rows) for array in vars(self).values()])
 
 
 class Tallies:
@@ -138,10 +140,10 @@ class Counts(Tallies):
             is_key = np.zeros(count, np.bool_)
             if column.kind == "category" and (column.may_hide_numbers or column.may_be_key):
                 own = entries.feature == position
-                levels, codes = np.unique(entries.text[own], return_inverse=True)
+                levels, codes = renumbered(entries.text[own])
                 if column.may_hide_numbers:
                     rules.check_levels(column, self.texts.take(levels), np.bincount(codes, entries.rows[own]))
-                pairs = np.unique(entries.group[own] * len(levels) + codes)
+                pairs = occurring(entries.group[own] * len(levels) + codes)
                 distinct = np.bincount(pairs // max(len(levels), 1), minlength=count)
                 is_key = column.is_key(rows[:, position].sum(), len(levels)) | column.is_key(
                     rows[:, position], distinct
@@ -154,7 +156,7 @@ class Counts(Tallies):
     def _sort_texts(self) -> None:
         """Renumber the texts that are left, in order."""
         is_text = self.entries.text >= 0
-        used, codes = np.unique(self.entries.text[is_text], return_inverse=True)
+        used, codes = renumbered(self.entries.text[is_text])
         texts = self.texts.take(used)
         order = np.asarray(pc.sort_indices(texts))
         self.texts, self.entries.text[is_text] = texts.take(order), inverse(order)[codes]

@@ -14,6 +14,7 @@ from dbmine.kernels.bins import choose_ends
 from dbmine.kernels.jit import Bools, Floats, Int64s
 from dbmine.models import features as rules
 from dbmine.models.columns import LARGEST
+from dbmine.models.counting import renumbered
 from dbmine.models.dataset import Dataset
 from dbmine.models.stored import Fit
 from dbmine.models.training import Packed, Packer, for_each_group, model_pages
@@ -45,7 +46,7 @@ class Estimates:
         )
         masses = counts.totals.mass * factors
         self._log_priors = np.log(masses / np.bincount(counts.totals.group, masses)[counts.totals.group])
-        self._slots = np.cumsum([0, *(feature.slots for feature in counts.features)])
+        self._slots = np.array([0, *(feature.slots for feature in counts.features)]).cumsum()
         self._means, self._variances, self._too_narrow = _gaussians(counts, factors, self._slots)
         self.levels = _levels(counts, factors, function)
 
@@ -115,7 +116,9 @@ def _gaussians(counts: Tallies, factors: Floats, slots: Int64s) -> tuple[Floats,
     place = classes, slots[entries.feature] + entries.position
     masses[place], means[place] = entries.mass * factors[classes], entries.mean
     variances[place] = np.maximum(entries.variance, 0)
-    firsts, owners = np.unique(groups, return_index=True, return_inverse=True)[1:]
+    sizes = counts.bounds[1:] - counts.bounds[:-1]
+    firsts = counts.bounds[:-1][sizes > 0]
+    owners = np.arange(len(firsts)).repeat(sizes[sizes > 0])
     shares = masses / np.maximum(np.add.reduceat(masses, firsts), 1e-300)[owners]
     centres = np.add.reduceat(shares * means, firsts)[owners]
     deviations = np.where(masses > 0, means - centres, 0)
@@ -129,7 +132,11 @@ def _gaussians(counts: Tallies, factors: Floats, slots: Int64s) -> tuple[Floats,
 
 
 def _levels(counts: Tallies, factors: Floats, function: NaiveBayes) -> Levels:
-    entries, width = counts.entries[np.isnan(counts.entries.mean)], len(counts.features)
+    is_counted, width = np.isnan(counts.entries.mean), len(counts.features)
+    if not is_counted.any():
+        starts = [0] * ((len(counts.bounds) - 1) * width + 1)
+        return Levels(np.zeros((0, len(counts.totals.group))), starts, np.zeros(0, np.int64), {})
+    entries = counts.entries[is_counted]
     classes = counts.class_of(entries)
     tables, masses, codes = (
         entries.group * width + entries.feature,
@@ -142,11 +149,13 @@ def _levels(counts: Tallies, factors: Floats, function: NaiveBayes) -> Levels:
         for own in np.split(numbers, np.flatnonzero(np.diff(tables[numbers])) + 1):
             if len(cuts := bin_edges(entries.number[own], masses[own], function.bins)):
                 edges[int(tables[own[0]])], codes[own] = cuts, np.searchsorted(cuts, entries.number[own])
-    kept, stride = codes >= 0, codes.max(initial=0) + 1
-    used, tables = np.unique(tables[kept], return_inverse=True)
-    keys, rows = np.unique(tables * stride + codes[kept], return_inverse=True)
+    kept, stride = codes >= 0, np.int64(codes.max(initial=0) + 1)
+    used, tables = renumbered(tables[kept])
+    keys, rows = renumbered(tables * stride + codes[kept])
     _check_size(len(keys) * (most := int(np.diff(counts.bounds).max())))
-    cells = np.bincount(rows * most + (classes - counts.bounds[entries.group])[kept], masses[kept], len(keys) * most)
+    cells = np.bincount(
+        rows * np.int64(most) + (classes - counts.bounds[entries.group])[kept], masses[kept], len(keys) * most
+    )
     table, owners = cells.reshape(-1, most) + function.smoothing, keys // stride
     sums = np.add.reduceat(table, np.searchsorted(owners, np.arange(len(used))))[owners]
     # With no smoothing, a class that lacks a level is very unlikely, and one that lacks the feature has no preference.

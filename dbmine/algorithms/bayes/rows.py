@@ -1,6 +1,5 @@
 """The counts of rows that are in memory already, as those of a fold are."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from dbmine.kernels.jit import Floats, Int32s
 from dbmine.kernels.table import MEAN
 from dbmine.models.dataset import Dataset
 
-_BLANKS = {"text": -1, "number": np.nan, "mean": np.nan, "variance": np.nan}
 _CANCELLING = 0.99
 
 
@@ -40,14 +38,17 @@ class RowTallies(Tallies):
             slot += feature.slots
         if gaussians:
             pieces.append(_moments(data, targets, len(classes), np.array(gaussians)))
-        names = [field.name for field in dataclasses.fields(Entries)]
-        self.entries = Entries(*(np.concatenate([getattr(piece, name) for piece in pieces]) for name in names))
+        columns = zip(*(vars(piece).values() for piece in pieces), strict=True)
+        self.entries = pieces[0] if len(pieces) == 1 else Entries(*map(np.concatenate, columns))
 
 
 def _entries(targets: Any, masses: Any, **given: Any) -> Entries:
-    fields = {field.name: 0 for field in dataclasses.fields(Entries)} | _BLANKS | given
-    fields |= {"target": targets.astype(np.int64), "mass": masses}
-    return Entries(**{name: np.broadcast_to(value, len(masses)) for name, value in fields.items()})
+    """A field that is given may be one integer for all."""
+    zeros, blanks = np.zeros(len(masses), np.int64), np.full(len(masses), np.nan)
+    fields = dict.fromkeys(("group", "status", "feature", "position", "rows"), zeros) | {"text": zeros - 1}
+    fields |= dict.fromkeys(("number", "mean", "variance"), blanks)
+    fields |= {name: zeros + value if isinstance(value, int) else value for name, value in given.items()}
+    return Entries(target=targets.astype(np.int64), mass=masses, **fields)
 
 
 def _counted(feature: int, codes: Int32s, targets: Int32s, weights: Floats) -> Entries:
@@ -62,11 +63,11 @@ def _counted(feature: int, codes: Int32s, targets: Int32s, weights: Floats) -> E
 
 def _moments(data: Dataset, targets: Int32s, classes: int, gaussians: Any) -> Entries:
     """`gaussians` has a row for each slot that is wanted: the slot, its feature, and its position in that."""
-    centres, sums = np.tile(data.summary[MEAN], (classes, 1)), np.empty((classes, 3, data.values.shape[1]))
+    centres, sums = data.summary[MEAN : MEAN + 1].repeat(classes, axis=0), np.empty((classes, 3, data.values.shape[1]))
     for _ in range(2):
         sums[:] = 0
         add_moments(data.values, targets, data.weights, centres, sums)
-        shifts, squares = (sums[:, power] / np.maximum(sums[:, 0], 1e-300) for power in (1, 2))
+        shifts, squares = (sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)).transpose(1, 0, 2)
         centres += shifts
         # Variances are taken again, about each class's own mean, if one has lost digits to cancellation.
         if (shifts**2 <= _CANCELLING * squares).all():

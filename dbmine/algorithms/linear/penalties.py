@@ -14,8 +14,8 @@ from dbmine.kernels.jit import Floats
 from dbmine.kernels.lasso import descend
 from dbmine.models.stored import Fit
 
-Path = Callable[[Floats, float], Floats]
-"""From centred sums of products and their weight, the slopes under each penalty."""
+Path = Callable[[Floats, Floats], Floats]
+"""From a stack of centred sums of products and their weights, the slopes of each under each penalty."""
 _UNEVEN = 1e6
 """Eigenvalues are too rough if columns' sums of squares differ by more than this factor."""
 _ROUGHLY, _EXACTLY = 1e-9, 1e-20
@@ -29,13 +29,12 @@ def ridge(summary: Summary, alpha: float | None, threads: Threads) -> Fit:
         greatest, spread = _scale_of(whole)
         alphas = _descending(1e3 * greatest, 1e14 * (spread if spread > _UNEVEN else 1), 4)
 
-        def path(gram: Floats, _weight: float) -> Floats:
-            products, linear = gram[:-1, :-1], gram[-1, :-1]
+        def path(grams: Floats, _weights: Floats) -> Floats:
+            products, linear = grams[:, :-1, :-1], grams[:, -1:, :-1]
             if spread > _UNEVEN:
-                lifts = alphas[:, None] + 1e-13 * products.diagonal()
-                return np.array([np.linalg.solve(products + np.diag(lift), linear) for lift in lifts])
+                return np.array([_solved(own, target, alphas) for own, [target] in zip(products, linear, strict=True)])
             values, vectors = np.linalg.eigh(products)
-            return (linear @ vectors / (np.maximum(values, 0) + alphas[:, None])) @ vectors.T  # type: ignore[no-any-return]
+            return (linear @ vectors / (np.maximum(values, 0)[:, None] + alphas[:, None])) @ vectors.swapaxes(1, 2)  # type: ignore[no-any-return]
 
         def freedom(_slopes: Floats) -> Floats:
             values = np.maximum(np.linalg.eigvalsh(whole[:-1, :-1]), 0)
@@ -51,6 +50,10 @@ def ridge(summary: Summary, alpha: float | None, threads: Threads) -> Fit:
     return summary.as_fit(summary.intercept(slopes), slopes, info)
 
 
+def _solved(products: Floats, linear: Floats, alphas: Floats) -> list[Floats]:
+    return [np.linalg.solve(products + np.diag(lift), linear) for lift in alphas[:, None] + 1e-13 * products.diagonal()]
+
+
 def lasso(summary: Summary, alpha: float | None, l1_ratio: float, threads: Threads) -> Fit:
     if alpha == 0 or not l1_ratio:
         fit = ridge(summary, None if alpha is None else alpha * summary.weight, threads)
@@ -63,7 +66,7 @@ def lasso(summary: Summary, alpha: float | None, l1_ratio: float, threads: Threa
     span = (1e6 if summary.rows > len(whole) else 500) * max(_scale_of(whole)[1] / 1e3, 1) ** 0.5
     alphas = _descending(greatest or 1, span, 16)
 
-    def path(gram: Floats, weight: float, enough: float = _ROUGHLY) -> Floats:
+    def descent(gram: Floats, weight: float, enough: float = _ROUGHLY) -> Floats:
         slopes, l1, l2 = np.zeros((len(alphas), len(gram) - 1)), l1_ratio * alphas, (1 - l1_ratio) * alphas
         products, linear, prices = gram[:-1, :-1] / weight, gram[-1, :-1] / weight, np.ones(len(gram) - 1)
         if not descend(products, linear, prices, l1, l2, enough * gram[-1, -1] / weight, slopes, threads.stop):
@@ -71,12 +74,15 @@ def lasso(summary: Summary, alpha: float | None, l1_ratio: float, threads: Threa
         threads.check()
         return slopes
 
+    def path(grams: Floats, weights: Floats) -> Floats:
+        return np.array(list(map(descent, grams, weights)))
+
     if alpha is None:
         best, info = _choose(summary, alphas, path, lambda slopes: np.count_nonzero(slopes, axis=1), threads)
         alpha = float(alphas[best])
     # Each solution starts from the one before, which is quicker than a cold start and picks among equal ones alike.
     alphas = np.append(alphas[::10][alphas[::10] > alpha], alpha)
-    slopes = path(whole, summary.weight, _EXACTLY)[-1]
+    slopes = descent(whole, summary.weight, _EXACTLY)[-1]
     return summary.as_fit(summary.intercept(slopes), slopes, info | {"nonzero": int(np.count_nonzero(slopes))})
 
 
@@ -92,11 +98,11 @@ def _descending(first: float, span: float, per_decade: int) -> Floats:
 
 
 def _centred(gram: Floats, scales: Floats) -> Floats:
-    """The sums of products of the design matrix and the target, about their own means."""
-    centred = gram[1:, 1:] - gram[0, 1:, None] * (gram[0, 1:] / gram[0, 0])
+    """The sums of products of the design matrix and the target, about their own means. It takes a stack too."""
+    centred = gram[..., 1:, 1:] - gram[..., 0, 1:, None] * (gram[..., :1, 1:] / gram[..., :1, :1])
     # What is left of a constant is rounding.
-    is_varied = centred.diagonal() > 1e-13 * gram.diagonal()[1:]
-    return centred * (factors := is_varied / scales[1:]) * factors[:, None]  # type: ignore[no-any-return]
+    factors = (centred.diagonal(0, -2, -1) > 1e-13 * gram.diagonal(0, -2, -1)[..., 1:]) / scales[1:]
+    return centred * factors[..., None, :] * factors[..., None]  # type: ignore[no-any-return]
 
 
 def _choose(
@@ -109,20 +115,21 @@ def _choose(
     scales, folds = summary.scales, summary.folds
 
     def errors(trained: Floats, tried: Floats) -> tuple[Floats, Floats]:
-        slopes = path(_centred(trained, scales), trained[0, 0])
-        residuals = np.empty((len(slopes), len(scales)))
-        residuals[:, 1:-1], residuals[:, -1] = -slopes / scales[1:-1], 1
-        residuals[:, 0] = -residuals[:, 1:] @ trained[0, 1:] / trained[0, 0]
-        return np.maximum((residuals @ tried * residuals).sum(axis=1), 0) / summary.weight, slopes
+        slopes = path(_centred(trained, scales), trained[:, 0, 0])
+        residuals = np.empty((*slopes.shape[:2], len(scales)))
+        residuals[..., 1:-1], residuals[..., -1] = -slopes / scales[1:-1], 1
+        residuals[..., :1] = -residuals[..., 1:] @ trained[:, 0, 1:, None] / trained[:, :1, :1]
+        return np.maximum((residuals @ tried * residuals).sum(axis=2), 0).sum(axis=0) / summary.weight, slopes
 
-    def held_out(fold: int) -> Floats:
-        return errors(np.delete(folds, fold, axis=0).sum(axis=0), folds[fold])[0]
+    def held_out(some: range) -> Floats:
+        trained = [sum(own for other, own in enumerate(folds) if other != fold) for fold in some]
+        return errors(np.array(trained), folds[some.start : some.stop])[0]
 
     if len(folds) > 1:
-        tasks = range(len(folds))
-        losses = np.sum(threads.map(held_out, tasks) if len(scales) > _WIDTH_ALONE else list(map(held_out, tasks)), 0)
+        step = 1 if len(scales) > _WIDTH_ALONE else len(folds)
+        losses = np.sum(threads.map(held_out, [range(at, at + step) for at in range(0, len(folds), step)]), axis=0)
     else:
-        losses, slopes = errors(summary.gram[HIGH], summary.gram[HIGH])
+        losses, [slopes] = errors(summary.gram[HIGH][None], summary.gram[HIGH][None])
         spare = 1 - (freedom(slopes) + 1) / summary.rows
         losses = np.where(spare > 0.01, losses / np.maximum(spare, 0.01) ** 2, losses.max() * 1e4)
     best = int(np.argmax(losses <= losses.min() + 1e-13 * losses[0]))

@@ -67,15 +67,19 @@ def _fold(
     is_alone: bool,
     block: parts.Block,
 ) -> Summariser:
-    summariser, has_levels = blank if is_alone else copy.deepcopy(blank), is_category.any()
-    step, width = max(_BLOCK_NUMBERS // len(is_category), 2048), np.count_nonzero(~is_category)
+    summariser, levelled = blank if is_alone else copy.deepcopy(blank), np.count_nonzero(is_category)
+    step, width = max(_BLOCK_NUMBERS // len(is_category), 2048), len(is_category) - levelled
     for start in range(0, len(block[VALUES]), step):
         values, rows = block[VALUES][start : start + step].T, slice(start, start + step)
         numbers = np.empty((width + len(outcomes), values.shape[1]))
-        numbers[:width] = values[~is_category] if has_levels else values
+        numbers[:width] = values[~is_category] if levelled else values
         for role in outcomes:
             numbers[-1] = block[role][rows]
-        codes = np.fmax(values[is_category], -1).astype(np.int32, order="C")
+        codes = (
+            np.fmax(values[is_category], -1).astype(np.int32, order="C")
+            if levelled
+            else np.empty((0, values.shape[1]), np.int32)
+        )
         hashes = _NO_HASHES if hashing is None else row_hashes(numbers, hashing[0], codes, hashing[1])
         if KEY_HASH in block:
             hashes += block[KEY_HASH][rows]

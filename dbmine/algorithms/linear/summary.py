@@ -11,10 +11,9 @@ from dbmine.algorithms.linear import MAX_TERMS, OnePass
 from dbmine.engine.spool import load
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
-from dbmine.kernels import exact, moments
+from dbmine.kernels import exact, moments, terms
 from dbmine.kernels.exact import HIGH
 from dbmine.kernels.jit import Floats, Int32s, Int64s
-from dbmine.kernels.table import JITTER
 from dbmine.models import design
 from dbmine.models.dataset import NO_WEIGHTS
 from dbmine.models.design import Design
@@ -26,6 +25,8 @@ _EARLY_LEVELS, _EARLY_IDS = 400, 1200
 _SHARED_WIDTH = 64
 _PLAIN_ROWS, _PAUSE = 2048, 16
 _LUMPY = 3
+_ID_COST = 30
+"""A product with a column that rows list as an id costs about as much as so many of two numbers, counted both ways."""
 _SINGLE_ROUNDING = (4 * 2.0**-24) ** 2
 _NO_ORDER = np.zeros(0, np.int32)
 
@@ -164,7 +165,7 @@ class Summariser:
             self._buckets + other._buckets,
         )
         both._are_weights_whole &= other._are_weights_whole
-        moments.add_grams(both._grams, other._grams)
+        moments.add_grams(both._grams, other._grams, np.arange(self._size))
         return both
 
     def add(self, block: Block) -> None:
@@ -200,31 +201,25 @@ class Summariser:
             columns = design.lay_out(features, missing, lambda n, _: self.masses[sources[n][0]][sources[n][1]], info)
             check_width(int(columns.max()) + 1)
             picks, moves = self._place_levels(sources, columns, design.slot_starts(features))
-            places = columns[design.slot_starts(features)[:-1]][~is_category] + 1
+            places: Any = columns[design.slot_starts(features)[:-1]][~is_category] + 1
         else:
             columns = np.arange(len(sources), dtype=np.int32)
-            places = columns + 1
-            picks, moves = np.array([-1, *sources, -1]) + 1, []
+            places = slice(1, -1)
+            picks, moves = np.array([0, *[source + 1 for source in sources], 0]), []
         picks[-1] = self._dense - 1 if self._function.task == "regression" else self._new_ids(1)[0]
-        low, high = self.facts[[moments.LEAST, moments.MOST]][:, picks[places] - 1]
-        is_flat = high - low <= JITTER * abs(low)
         gram, folds, means = self._centred(picks, moves)
-        if is_flat.any():
-            for matrices in (gram, folds):
-                matrices[:, places[is_flat]] = matrices[:, :, places[is_flat]] = 0
-        sizes = gram[HIGH].diagonal() + gram[HIGH, 0, 0] * means**2
+        figures, standardize = np.empty((2, len(picks))), getattr(self._function, "standardize", False)
+        terms.measure(gram, folds, self.facts, picks, means, standardize, figures)
+        sizes, scales = figures[0], figures[1]
         if singles := [name for name, kind in types.items() if kind.startswith("FLOAT")]:
             is_single = np.repeat([feature.name in singles for feature in features], [f.slots for f in features])
-            sizes[places[is_single[~is_category]]] *= _SINGLE_ROUNDING / exact.ROUNDING
-        scales = np.ones(len(picks))
-        if getattr(self._function, "standardize", False):
-            weight = gram[HIGH, 0, 0]
-            variances = gram[HIGH].diagonal()[places] / weight - (gram[HIGH, 0, places] / weight) ** 2
-            scales[places] = np.sqrt(np.where(variances > 0, variances, 1))
-        slot_means, slot_scales = np.zeros(len(sources)), np.ones(len(sources))
-        slot_means[~is_category], slot_scales[~is_category] = means[places], scales[places]
+            sizes[np.arange(len(picks))[places][is_single[~is_category]]] *= _SINGLE_ROUNDING / exact.ROUNDING
+        slot_means, slot_scales = means[places], scales[places]
+        if len(self._ids):
+            slot_means, slot_scales = np.zeros(len(sources)), np.ones(len(sources))
+            slot_means[~is_category], slot_scales[~is_category] = means[places], scales[places]
         layout = Design(NO_WEIGHTS, slot_means, slot_scales, columns, is_category)
-        rows = float(np.rint(gram[HIGH, 0, 0]) if self._are_weights_whole else self.rows)
+        rows = float(round(gram[HIGH, 0, 0].item()) if self._are_weights_whole else self.rows)
         return Summary(features, layout, gram, folds, means, scales, sizes, rows, self._function.nulls, info)
 
     def _meet(self, category: int, codes: Int32s, weights: Floats) -> Int32s:
@@ -252,28 +247,44 @@ class Summariser:
             self._grams[..., :first, :first] = old[..., :first, :first]
         return np.arange(first, self._size)
 
-    def _fold(self, block: Block, ids: Int32s, gaps: Any) -> None:
+    def _fold(self, block: Block, ids: Int32s, gaps: Int64s) -> None:
+        if not np.count_nonzero(gaps):
+            self._add_products(block, self.facts[moments.SHIFT], ids, self._grams)
+            return
+        holed, (width, rows) = np.flatnonzero(gaps).tolist(), block.numbers.shape
+        new = [column for column in holed if column not in self._gap_ids]
+        self._gap_ids |= zip(new, self._new_ids(len(new)).tolist(), strict=True)
+        own, is_gap = np.array([self._gap_ids[column] for column in holed], np.int32), np.isnan(block.numbers[holed])
+        size = self._size + len(holed)
+        if _ID_COST * int(gaps.sum()) * width < rows * (width + len(holed)) ** 2 + _ID_COST * self._folds * size**2:
+            ids = np.concatenate([ids, np.where(is_gap, own[:, None], np.int32(-1))])
+            self._add_products(block, self.facts[moments.SHIFT], ids, self._grams)
+            return
+        # Many gaps are quicker as numbers, in matrices that have those after the others.
+        shifts, grams = (
+            np.append(self.facts[moments.SHIFT], np.zeros(len(holed))),
+            np.zeros((self._folds, 2, size, size)),
+        )
+        ids = np.where(ids < 0, ids, ids + len(holed))
+        self._add_products(block._replace(numbers=np.vstack([block.numbers, is_gap])), shifts, ids, grams)
+        moments.add_grams(self._grams, grams, np.insert(np.arange(self._size), self._dense, own))
+
+    def _add_products(self, block: Block, shifts: Floats, ids: Int32s, grams: Floats) -> None:
         numbers, rows = block.numbers, block.numbers.shape[1]
-        if gaps.any():
-            holed = np.flatnonzero(gaps).tolist()
-            new = [column for column in holed if column not in self._gap_ids]
-            self._gap_ids |= zip(new, self._new_ids(len(new)).tolist(), strict=True)
-            own = np.array([self._gap_ids[column] for column in holed], np.int32)
-            ids = np.concatenate([ids, np.where(np.isnan(numbers[holed]), own[:, None], np.int32(-1))])
         order, ends = _NO_ORDER, np.array([0, rows])
         if self._folds > 1:
             order, ends = np.empty(rows, np.int32), np.zeros(self._folds + 1, np.int64)
             hashes = block.hashes + self._function.seed
             moments.deal(hashes, self._folds, self._buckets, order, ends)
-        arguments = numbers, self.facts[moments.SHIFT], np.sqrt(block.weights)
+        arguments = numbers, shifts, np.sqrt(block.weights)
         self._pause -= 1
         if not len(ids) and self._pause < 0 and rows >= max(_PLAIN_ROWS, 2 * len(numbers) * self._folds):
-            if moments.fold_plainly(*arguments, order, ends, self._grams):
+            if moments.fold_plainly(*arguments, order, ends, grams):
                 return
             self._pause = _PAUSE
         hands = self._threads.count if len(numbers) >= _SHARED_WIDTH else 1
         self._threads.map(
-            lambda hand: moments.fold_rows(*arguments, ids, order, ends, hand, hands, self._grams), range(hands)
+            lambda hand: moments.fold_rows(*arguments, ids, order, ends, hand, hands, grams), range(hands)
         )
 
     def _place_levels(self, sources: list[Any], columns: Int32s, starts: Int64s) -> tuple[Int64s, list[Any]]:
@@ -293,24 +304,19 @@ class Summariser:
             moves += np.column_stack([picks[own], early])[(early >= 0) & (early != picks[own])].tolist()
         for block in self._waiting.drain():
             ids = np.array([final[codes] for final, codes in zip(finals, block.codes, strict=True)])
-            self._fold(block, ids, np.isnan(block.numbers).any(axis=1))
+            self._fold(block, ids, np.isnan(block.numbers).sum(axis=1))
         return picks, moves
 
     def _centred(self, picks: Int64s, pooling: list[Any]) -> tuple[Floats, Floats, Floats]:
         """The picked columns' Gram matrix, each fold's, and their means, with a number's gaps filled by its mean."""
-        sums, shifts = self._grams[:, HIGH, : self._size, 0].sum(axis=0), self.facts[moments.SHIFT]
-        weights, holed = np.full(len(shifts), sums[0]), list(self._gap_ids)
-        weights[holed] -= sums[list(self._gap_ids.values())]
-        means = np.zeros(self._size)
-        means[1 : self._dense] = shifts + sums[1 : self._dense] / np.where(weights > 0, weights, np.inf)
-        offsets = means[1 : self._dense] - shifts
-        centring = [(column, 0) for column in range(1, self._dense)]
-        moves = np.array([*centring, *((column + 1, gap) for column, gap in self._gap_ids.items()), *pooling], np.int64)
-        factors = np.concatenate([-offsets, offsets[holed], np.ones(len(pooling))])
+        gaps = [(column + 1, gap) for column, gap in self._gap_ids.items()]
+        moves = np.array([(0, 0)] * (self._dense - 1) + gaps + pooling, np.int64).reshape(-1, 2)
+        factors, means = np.ones(len(moves)), np.zeros(self._size)
+        terms.centre(self._grams, self.facts, moves[: len(moves) - len(pooling)], factors, means)
         gram, size = np.zeros((2, len(picks), len(picks))), len(picks)
         folds = np.empty((self._folds * (self._folds > 1 and not self._is_lumpy()), size, size))
-        exact.rearrange(self._grams, self._size, moves.reshape(-1, 2), factors, picks, folds, gram)
-        return gram, folds[folds[:, 0, 0] > 0], means[picks]
+        exact.rearrange(self._grams, self._size, moves, factors, picks, folds, gram)
+        return gram, folds[folds[:, 0, 0] > 0] if len(folds) else folds, means[picks]
 
     def _is_lumpy(self) -> bool:
         """Equal rows share a bucket, so counts that vary far more than chance allows show that many are equal."""

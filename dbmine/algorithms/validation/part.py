@@ -1,13 +1,12 @@
 """Some rows of a dataset as a dataset of their own, which knows nothing of the others."""
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
 
 from dbmine.engine.threads import Threads
-from dbmine.kernels.jit import Floats, Int32s, Int64s
+from dbmine.kernels.jit import Bools, Floats, Int32s, Int64s
 from dbmine.kernels.table import MASS, MISSING
 from dbmine.models import features as rules
 from dbmine.models.classes import Classes, weighed
@@ -15,8 +14,6 @@ from dbmine.models.counting import levels_met, renumber_levels, renumbered
 from dbmine.models.dataset import Dataset, describe
 from dbmine.models.scoring import Rows, Words
 from dbmine.models.words import words_of
-
-_ONLY_OWNER = np.zeros(1, np.int64)
 
 
 class Part:
@@ -27,17 +24,19 @@ class Part:
         self._whole, self._threads = whole, threads
         values = whole.values.take(rows, axis=0) if values is None else values
         weights = whole.weights[rows] if len(whole.weights) else whole.weights
-        data = dataclasses.replace(whole, values=values, weights=weights, info={}, words=[])
-        data.summary = describe(values, weights, np.array([0, len(rows)]), threads)[0]
-        data.outcomes = {role: own[rows] for role, own in whole.outcomes.items()}
+        summary = describe(values, weights, np.array([0, len(rows)]), threads)[0]
+        outcomes, has_missing = {role: own[rows] for role, own in whole.outcomes.items()}, whole.has_missing
+        data = Dataset(whole.features, summary, has_missing, {}, whole.types, None, outcomes, values, weights, None)
         if whole.classes is not None and whole.targets is not None:
             self.classes, data.targets = renumbered(whole.targets[rows])
             """The positions of its classes among those of the whole."""
             data.classes = whole.classes[self.classes]
-        self._slots = np.ones(values.shape[1], np.bool_)
+        self._slots: Bools | None = None
+        """Those that it keeps, if not all."""
         self._levels: dict[int, Floats] = {}
         self._words: dict[int, Int32s] = {}
-        self._localise(data, rows)
+        if has_missing or any(feature.levels for feature in data.features):
+            self._localise(data, rows)
         self.data = data
         self._spares: list[Floats] = []
 
@@ -50,8 +49,9 @@ class Part:
         except IndexError:
             values = np.empty_like(data.values)
         values[:] = data.values
-        copy = dataclasses.replace(data, values=values, weights=data.weights.copy(), info={})
-        copy.outcomes, copy.summary = {role: own.copy() for role, own in data.outcomes.items()}, data.summary.copy()
+        copy = Dataset(*data.facts(), {}, values, data.weights.copy(), None, data.words)
+        copy.outcomes = {role: own.copy() for role, own in data.outcomes.items()}
+        copy.summary, copy.info = data.summary.copy(), {}
         if classes is not None and data.classes is not None and data.targets is not None:
             copy.targets = data.targets.copy()
             if classes.are_weighted:
@@ -61,19 +61,20 @@ class Part:
         yield copy
         self._spares.append(values)
 
-    def encode(self, rows: Int64s) -> Rows:
+    def encode(self, rows: Int64s, model: int) -> Rows:
         """Any rows of the whole, as a model of this part reads them. A level that it lacks is missing."""
         values = self._whole.values.take(rows, axis=0)
         for slot, codes in self._levels.items():
             values[:, slot] = codes[np.fmin(values[:, slot], len(codes) - 1).astype(np.int64)]
         taken = {position: words_of(self._whole.words[position], rows) for position in self._words}
         words = [Words(own.offsets, self._words[position][own.codes]) for position, own in taken.items()]
-        values = values if self._slots.all() else values.compress(self._slots, axis=1)
-        return Rows(values, words, np.array([0, len(rows)]), _ONLY_OWNER, self._threads)
+        values = values if self._slots is None else values.compress(self._slots, axis=1)
+        return Rows(values, words, np.array([0, len(rows)]), np.array([model]), self._threads)
 
     def _localise(self, data: Dataset, rows: Int64s) -> None:
         features, slot, worded = [], 0, iter(enumerate(self._whole.words))
         masses, missing = data.summary[MASS].tolist(), data.summary[MISSING].tolist()
+        kept = np.ones(len(masses), np.bool_)
         for feature in data.features:
             levels, is_kept = np.zeros(0, np.int64), any(masses[slot : slot + feature.slots])
             if feature.kind == "words":
@@ -92,10 +93,11 @@ class Part:
                     self._levels[slot][levels] = np.arange(len(levels))
             if is_kept:
                 features.append(feature._replace(levels=tuple([feature.levels[level] for level in levels.tolist()])))
-            self._slots[slot : slot + feature.slots], slot = is_kept, slot + feature.slots
+            kept[slot : slot + feature.slots], slot = is_kept, slot + feature.slots
         if not features:
             raise rules.nothing_left({feature.name: rules.EMPTY for feature in data.features})
         data.features = tuple(features)
-        if not self._slots.all():
-            data.values, data.summary = (own.compress(self._slots, axis=1) for own in (data.values, data.summary))
+        if not kept.all():
+            self._slots = kept
+            data.values, data.summary = (own.compress(kept, axis=1) for own in (data.values, data.summary))
         data.has_missing = bool(data.summary[MISSING].any())

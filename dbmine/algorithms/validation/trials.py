@@ -1,8 +1,10 @@
 """Fits and scores a trainer on folds of rows that were read once."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,27 +23,39 @@ from dbmine.models.classes import Classes
 from dbmine.models.design import category_slots
 from dbmine.models.metrics import mean_and_spread
 from dbmine.models.reports import Columns, report_pages
-from dbmine.models.scoring import DEFAULT_THRESHOLD, Scores
-from dbmine.models.signature import FORMAT
-from dbmine.models.stored import unpack
+from dbmine.models.scoring import DEFAULT_THRESHOLD, Scorer, Scores
+from dbmine.models.stored import StoredModel
 from dbmine.models.tables import FeatureTable
 from dbmine.models.training import Packer, for_each_group
 
+Result = TypeVar("Result")
 Figures = dict[str, float]
 _SIZES = (0.1, 0.25, 0.5, 0.75, 1)
 _USUAL_METRICS = {"classification": "accuracy", "regression": "r2", "survival": "concordance"}
+_SMALL_FOLDS_AT_ONCE = 16
 _SCORED_NUMBERS, _LEAST_SCORED = 1 << 17, 2048
+
+
+_Weighing = tuple[Classes | None, Packer]
+
+
+class _Judge(NamedTuple):
+    scorer: Scorer
+    positives: Int64s
+    number: int
+    """Which of the scorer's models it is."""
 
 
 class Trials:
     """One group's rows and their folds."""
 
     def __init__(
-        self, function: Validation, table: FeatureTable, group: int, classes: Sequence[Classes | None], work: Work
+        self, function: Validation, table: FeatureTable, group: int, weighings: Sequence[_Weighing], work: Work
     ) -> None:
-        """`classes` has the weighing of each setting."""
-        self._function, self._classes, self.threads = function, classes, work.threads
+        """There is a weighing for each setting."""
+        self._function, self._weighings, self._threads = function, weighings, work.threads
         self._whole = whole = table.dataset(group)
+        self.is_small = _is_small(function, whole.values.size)
         carried = {field: own[slice(*table.bounds[group : group + 2])] for field, own in table.carried.items()}
         self._labels, self._positive = [], None
         if table.classes is not None and whole.classes is not None:
@@ -58,20 +72,23 @@ class Trials:
         random, units = np.random.default_rng(function.seed), carried.get(UNIT)
         self._folds = folds.at_random(len(whole.values), function.folds, self.strata, units, random)
 
+    def each(self, job: Callable[[int], Result], tasks: Sequence[int]) -> list[Result]:
+        return list(map(job, tasks)) if self.is_small else self._threads.map(job, tasks)
+
     def rows(self, fold: int) -> tuple[Int64s, Int64s]:
         """Those to learn from, and those held out."""
         is_training = self._folds < fold if self._is_in_time else self._folds != fold
-        return np.flatnonzero(is_training), np.flatnonzero(self._folds == fold)
+        return is_training.nonzero()[0], (self._folds == fold).nonzero()[0]
 
     def part(self, rows: Int64s) -> Part:
         """The rows, resampled among themselves if that is asked for."""
-        function, part = self._function, Part(self._whole, rows, self.threads)
+        function, part = self._function, Part(self._whole, rows, self._threads)
         if function.resample is None or part.data.targets is None:
             return part
         labels = [self._labels[position] for position in part.classes]
         request = balance.Request(function.resample, function.resample_ratio, function.resample_k, function.seed)
         with _naming("resample"):
-            drawn = balance.draw(request, part.data.targets, labels, part.data, self.threads)
+            drawn = balance.draw(request, part.data.targets, labels, part.data, self._threads)
         kept = rows if drawn.kept is None else rows[drawn.kept]
         # Trainers may take the first rows for a sample.
         order = np.random.default_rng(function.seed).permutation(len(kept) + len(drawn.bases))
@@ -83,35 +100,35 @@ class Trials:
             moves = self._whole.values.take(rows[drawn.partners[new]], axis=0) - values[places]
             moves[np.isnan(moves) | category_slots(self._whole.features)] = 0
             values[places] += moves * drawn.steps[new, None]
-        return Part(self._whole, chosen, self.threads, values)
+        return Part(self._whole, chosen, self._threads, values)
 
-    def judge(self, setting: int, part: Part, *tried: Int64s) -> list[Figures]:
-        """Train on a part, and evaluate on each of some lists of rows."""
-        trainer, classes = self._function.settings[setting].trainer, self._classes[setting]
+    def train(self, setting: int, part: Part) -> StoredModel:
+        classes, packer = self._weighings[setting]
         with part.fresh(classes) as data:
             codes = [] if data.classes is None else data.classes.tolist()
-            fit = trainer.fit(data, self.threads)
-            payload = Packer(trainer, classes)(data.features, codes, fit).payload
-        model = unpack({"algorithm": trainer.name, "format": FORMAT, "classes": len(codes), **payload._asdict()})
-        del fit
-        scorer, positives = trainer.scorer([model]), [shares.NOT_BINARY if model.positive is None else model.positive]
+            fit = self._function.settings[setting].trainer.fit(data, self._threads)
+            return packer.unpacked(data.features, codes, fit)
 
-        def score(some: Int64s) -> Scores:
-            rows = part.encode(some)
-            if "code" not in (scores := scorer(rows)):
-                scores |= {"code": np.empty(len(some), np.int32), "value": np.empty(len(some))}
-                outputs = scores["code"], scores["value"]
-                shares.decide(
-                    scores["shares"], rows.cuts, rows.owners, np.array(positives), DEFAULT_THRESHOLD, *outputs
+    def judge(self, judge: _Judge, part: Part, rows: Int64s) -> Figures:
+        """Evaluate a part's model on some rows."""
+
+        def score(start: int) -> Scores:
+            some = part.encode(rows[start : start + step], judge.number)
+            if "code" not in (scores := judge.scorer(some)):
+                scores["code"], scores["value"] = made = (
+                    np.empty(len(some.values), np.int32),
+                    np.empty(len(some.values)),
                 )
+                shares.decide(scores["shares"], some.cuts, some.owners, judge.positives, DEFAULT_THRESHOLD, *made)
             return scores
 
         step = max(_SCORED_NUMBERS // max(part.data.values.shape[1], 1), _LEAST_SCORED)
-        blocks = (self.threads.map(score, np.split(rows, range(step, len(rows), step))) for rows in tried)
-        return [self._figures(part, rows, scores) for rows, scores in zip(tried, blocks, strict=True)]
+        scores, *more = blocks = self._threads.map(score, range(0, max(len(rows), 1), step))
+        if more:
+            scores = {name: np.concatenate([block[name] for block in blocks]) for name in scores}
+        return self._figures(part, rows, scores)
 
-    def _figures(self, part: Part, rows: Int64s, blocks: list[Scores]) -> Figures:
-        scores = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+    def _figures(self, part: Part, rows: Int64s, scores: Scores) -> Figures:
         if not (usable := scores["code"] >= 0).all():
             rows, scores = rows[usable], {name: own[usable] for name, own in scores.items()}
         if not len(rows):
@@ -138,22 +155,51 @@ class Trials:
             raise DbmineError(f"folds is {count}, but the number of rows is {rows}. Lower folds")
 
 
+def _judges(models: Sequence[StoredModel]) -> list[_Judge]:
+    """Models that are alike share a scorer, which costs as much to make as a small one does to train."""
+    shapes = [([feature[:4] for feature in model.features], len(model.labels), model.settings) for model in models]
+    if shapes.count(shapes[0]) < len(shapes):
+        return [_judges([model])[0] for model in models]
+    positives = np.array([shares.NOT_BINARY if model.positive is None else model.positive for model in models])
+    return list(map(functools.partial(_Judge, models[0].trainer.scorer(models), positives), range(len(models))))
+
+
+def _is_small(function: Validation, numbers: float) -> bool:
+    """Whether a group is mostly Python's work, at which threads would only wait for each other."""
+    return numbers < function.settings[0].trainer.least_shared
+
+
 def cross_validate(function: CrossValidate, work: Work) -> Pages:
     settings = function.settings
 
     def report(trials: Trials) -> Columns:
-        def try_fold(fold: int) -> list[Figures]:
-            training, held_out = trials.rows(fold)
-            with _naming(f"in fold {fold + 1}"):
-                part = trials.part(training)
+        def try_folds(first: int) -> list[list[Figures]]:
+            """By setting, and then by fold."""
+            own, parts, held_out = range(first, min(first + at_once, function.folds)), [], []
+            for fold in own:
+                training, tried = trials.rows(fold)
+                with _naming(f"in fold {fold + 1}"):
+                    parts.append(trials.part(training))
+                held_out.append(tried)
 
-            def try_setting(setting: int) -> Figures:
-                with _naming(f"in fold {fold + 1}" + f", with {settings[setting].text}" * bool(function.grid)):
-                    return trials.judge(setting, part, held_out)[0]
+            def try_setting(setting: int) -> list[Figures]:
+                places = [
+                    f"in fold {fold + 1}" + f", with {settings[setting].text}" * bool(function.grid) for fold in own
+                ]
+                models, figures = [], []
+                for place, part in zip(places, parts, strict=True):
+                    with _naming(place):
+                        models.append(trials.train(setting, part))
+                for place, judge, part, rows in zip(places, _judges(models), parts, held_out, strict=True):
+                    with _naming(place):
+                        figures.append(trials.judge(judge, part, rows))
+                return figures
 
-            return trials.threads.map(try_setting, range(len(settings)))
+            return trials.each(try_setting, range(len(settings)))
 
-        found = trials.threads.map(try_fold, range(function.folds))
+        at_once = _SMALL_FOLDS_AT_ONCE if trials.is_small else 1
+        batches = trials.each(try_folds, range(0, function.folds, at_once))
+        found = [fold for batch in batches for fold in zip(*batch, strict=True)]
         names = list(found[0][0])
         values = np.array([[figures[name] for figures in fold for name in names] for fold in found])
         return [setting.text for setting in settings for _ in names], names * len(settings), *mean_and_spread(values)
@@ -175,14 +221,15 @@ def learning_curve(function: LearningCurve, work: Work) -> Pages:
             def try_count(count: int) -> list[float]:
                 rows = training[np.sort(order[:count])]
                 with _naming(f"in fold {fold + 1}, with {count} rows"):
-                    both = trials.judge(0, trials.part(rows), rows, held_out)
+                    [judge] = _judges([trials.train(0, part := trials.part(rows))])
+                    both = [trials.judge(judge, part, tried) for tried in (rows, held_out)]
                 if metric not in both[0]:
                     raise DbmineError(f"metric: this trainer has no {literal(metric)}. {choices(metric, both[0])}")
                 return [figures[metric] for figures in both]
 
-            return trials.threads.map(try_count, counts)
+            return trials.each(try_count, counts)
 
-        values = np.array(trials.threads.map(try_fold, range(function.folds)))
+        values = np.array(trials.each(try_fold, range(function.folds)))
         return np.array(counts), mean_and_spread(values[..., 0])[0], *mean_and_spread(values[..., 1])[:2]
 
     return _each_group(function, work, report)
@@ -203,7 +250,9 @@ def _each_group(function: Validation, work: Work, report: Callable[[Trials], Col
         codes = table.classes.given(work, GRID_LABELS, function.grid_labels) if function.grid_labels else {}
         weightings = [getattr(setting.trainer, "class_weight", None) for setting in function.settings]
         classes = [table.classes.with_weights(weighting, codes) for weighting in weightings]
-    reports = for_each_group(work, lambda group: report(Trials(function, table, group, classes, work)), parallel=True)
+    weighings = [(own, Packer(setting.trainer, own)) for setting, own in zip(function.settings, classes, strict=True)]
+    is_shared = not _is_small(function, table.size / work.group_count)
+    reports = for_each_group(work, lambda group: report(Trials(function, table, group, weighings, work)), is_shared)
     return report_pages(work, reports)
 
 
