@@ -405,7 +405,8 @@ def test_mostly_missing_numbers_are_filled_with_their_means(con, options):
     )
     means = ", ".join(f"coalesce(x{n}, sum(w * x{n}) OVER () / sum(w + 0 * x{n}) OVER ()) AS x{n}" for n in range(4))
     con.execute(f"""CREATE TABLE gappy AS SELECT {gappy}, 'v' || range % 3 AS c,
-            hash(range) % 50 + coalesce(x0, 0) AS y, 1 + range % {4 if "weight" in options else 1} AS w FROM range(6000);
+            hash(range) % 50 + coalesce(x0, 0) AS y, 1 + range % {4 if "weight" in options else 1} AS w
+            FROM range(6000);
         CREATE VIEW filled AS SELECT * REPLACE ({means}) FROM gappy""")
     query = "WITH m AS (FROM linear_regression({}, 'y', {})) SELECT term, estimate, std_error FROM coefficients(m)"
     found, expected = (rows(con, query.format(source, options) + " ORDER BY term") for source in ("gappy", "filled"))

@@ -111,7 +111,8 @@ class Reading:
 
     def _localise(self, data: Spread) -> dict[str, str]:
         """Give the categories this group's own levels, and drop what it cannot use. Returns the reasons."""
-        features, kept, left_out, renumbering = [], np.ones(self.layout.slots[-1], np.bool_), {}, {}
+        features, kept, left_out = [], np.ones(self.layout.slots[-1], np.bool_), {}
+        renumbering: dict[int, Int64s] = {}
         missing, masses = data.summary[MISSING].tolist(), data.summary[MASS].tolist()
         for read, slot in zip(self.layout.reads, self.layout.slots, strict=False):
             feature, slots = read.feature, slice(slot, slot + read.feature.slots)

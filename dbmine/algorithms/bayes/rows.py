@@ -45,8 +45,8 @@ class RowTallies(Tallies):
 def _entries(targets: Any, masses: Any, **given: Any) -> Entries:
     """A field that is given may be one integer for all."""
     zeros, blanks = np.zeros(len(masses), np.int64), np.full(len(masses), np.nan)
-    fields = dict.fromkeys(("group", "status", "feature", "position", "rows"), zeros) | {"text": zeros - 1}
-    fields |= dict.fromkeys(("number", "mean", "variance"), blanks)
+    fields: dict[str, Any] = dict.fromkeys(("group", "status", "feature", "position", "rows"), zeros)
+    fields |= dict.fromkeys(("number", "mean", "variance"), blanks) | {"text": zeros - 1}
     fields |= {name: zeros + value if isinstance(value, int) else value for name, value in given.items()}
     return Entries(target=targets.astype(np.int64), mass=masses, **fields)
 

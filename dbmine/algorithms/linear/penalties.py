@@ -102,7 +102,7 @@ def _centred(gram: Floats, scales: Floats) -> Floats:
     centred = gram[..., 1:, 1:] - gram[..., 0, 1:, None] * (gram[..., :1, 1:] / gram[..., :1, :1])
     # What is left of a constant is rounding.
     factors = (centred.diagonal(0, -2, -1) > 1e-13 * gram.diagonal(0, -2, -1)[..., 1:]) / scales[1:]
-    return centred * factors[..., None, :] * factors[..., None]  # type: ignore[no-any-return]
+    return centred * factors[..., None, :] * factors[..., None]
 
 
 def _choose(

@@ -18,7 +18,7 @@ from dbmine.engine.source import Column
 from dbmine.engine.spool import load
 from dbmine.engine.threads import Threads
 from dbmine.engine.work import Work
-from dbmine.kernels.jit import Bools, Floats, Int32s
+from dbmine.kernels.jit import Bools, Floats, Int32s, Int64s
 from dbmine.kernels.moments import LEAST, MISSING, MOST
 from dbmine.models import features as rules
 from dbmine.models.columns import NUMBERS_FIELD, FeatureColumn, field_name
@@ -61,6 +61,7 @@ class _Category:
     def __init__(self, column: FeatureColumn, number: int, threads: Threads) -> None:
         self.column, self.number, self.is_empty, self._threads = column, number, True, threads
         self._sketch: TextSketch | None = None
+        self._counts: Int64s
         self._begin()
 
     def encode(self, texts: pa.Array, originals: Bools | slice) -> Int32s:
