@@ -6,6 +6,8 @@ import pytest
 from helpers import arrays_of, refused, rows
 from places import assert_same, in_memory, limited, on_cluster, spooled, write_files
 
+import dbmine
+
 ROWS = 150_000
 # Group 0 is large enough to be spread over parts, and the others are not. A third of the rows are one row.
 SOURCE = f"""
@@ -66,6 +68,14 @@ def test_rare_levels_and_text_keys_are_treated_alike_on_a_cluster(cluster, tmp_p
     files = write_files(tmp_path, f"SELECT {columns} FROM range(20000)")
     call = f"FROM ridge_regression({files}, 'y', weight := 'w')"
     assert_same(on_cluster(call, cluster), in_memory(call))
+
+
+def test_small_groups_are_sorted_as_they_are_trained_on(cluster, tmp_path):
+    columns = "range % 40 AS g, hash(range) % 97 AS x, 'v' || range % 3 AS c, if(g = 7, NULL, x + range % 11) AS y"
+    files = write_files(tmp_path, f"SELECT {columns}, range % 9 = 0 AS is_test FROM range(150000)")
+    call = f"FROM ridge_regression({files}, 'y', group_by := 'g', on_group_error := 'skip') ORDER BY g"
+    with pytest.warns(dbmine.DbmineWarning, match="g = 7"):
+        assert in_memory(call) == spooled(call, tmp_path, "12MB") == on_cluster(call, cluster)
 
 
 def test_rows_wait_in_the_spool_for_a_vectors_length(tmp_path):

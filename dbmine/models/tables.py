@@ -19,7 +19,9 @@ class Table:
     def __init__(self, reading: Reading, block: Block, groups: range, threads: Threads, spreads: bool = False) -> None:
         """If it `spreads`, a large group is cut into the parts that it would have in the spool."""
         self._reading, self._arrays, self._first, self._threads = reading, arrays_of(block), groups.start, threads
-        self.classes, self.size = reading.classes, block[VALUES].size
+        self.classes = reading.classes
+        self.size = block[VALUES].size + sum(len(read.words.codes) for read in reading.layout.reads if read.words)
+        """Its numbers and words."""
         self.bounds = reading.bounds[groups.start : groups.stop + 1] - reading.bounds[groups.start]
         self._width = block[VALUES].shape[1] * spreads
         # Small groups are described at once, which is much quicker, unless classes will change their weights.

@@ -34,8 +34,6 @@ _SIZES = (0.1, 0.25, 0.5, 0.75, 1)
 _USUAL_METRICS = {"classification": "accuracy", "regression": "r2", "survival": "concordance"}
 _SMALL_FOLDS_AT_ONCE = 16
 _SCORED_NUMBERS, _LEAST_SCORED = 1 << 17, 2048
-
-
 _Weighing = tuple[Classes | None, Packer]
 
 
@@ -55,7 +53,7 @@ class Trials:
         """There is a weighing for each setting."""
         self._function, self._weighings, self._threads = function, weighings, work.threads
         self._whole = whole = table.dataset(group)
-        self.is_small = _is_small(function, whole.values.size)
+        self.is_small = _is_small(function, whole.values.size + sum(len(words.codes) for words in whole.words))
         carried = {field: own[slice(*table.bounds[group : group + 2])] for field, own in table.carried.items()}
         self._labels, self._positive = [], None
         if table.classes is not None and whole.classes is not None:
@@ -115,10 +113,8 @@ class Trials:
         def score(start: int) -> Scores:
             some = part.encode(rows[start : start + step], judge.number)
             if "code" not in (scores := judge.scorer(some)):
-                scores["code"], scores["value"] = made = (
-                    np.empty(len(some.values), np.int32),
-                    np.empty(len(some.values)),
-                )
+                scores |= {"code": np.empty(len(some.values), np.int32), "value": np.empty(len(some.values))}
+                made = scores["code"], scores["value"]
                 shares.decide(scores["shares"], some.cuts, some.owners, judge.positives, DEFAULT_THRESHOLD, *made)
             return scores
 
