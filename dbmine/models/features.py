@@ -149,8 +149,7 @@ def check_ranges(features: tuple[Feature, ...], lows: Floats, highs: Floats) -> 
 
 
 def check_outcomes(role: str, name: str, values: Floats) -> None:
-    """Given a few values, among which are the least and the greatest."""
-    low, high = min(listed := values.tolist()), max(listed)
+    low, high = values.min(), values.max()
     if max(-low, high) > LARGEST:
         raise out_of_range(name)
     if 0 < high - low < 1 / LARGEST:
