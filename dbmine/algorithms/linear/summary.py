@@ -26,7 +26,7 @@ _SHARED_WIDTH = 64
 _PLAIN_ROWS, _PAUSE = 2048, 16
 _LUMPY = 3
 _ID_COST = 30
-"""A product with a column that rows list as an id costs about as much as so many of two numbers, counted both ways."""
+"""A product with a gap that is listed as an id takes about as long as so many cells of the matrix of numbers."""
 _SINGLE_ROUNDING = (4 * 2.0**-24) ** 2
 _NO_ORDER = np.zeros(0, np.int32)
 
@@ -261,10 +261,8 @@ class Summariser:
             self._add_products(block, self.facts[moments.SHIFT], ids, self._grams)
             return
         # Many gaps are quicker as numbers, in matrices that have those after the others.
-        shifts, grams = (
-            np.append(self.facts[moments.SHIFT], np.zeros(len(holed))),
-            np.zeros((self._folds, 2, size, size)),
-        )
+        shifts = np.append(self.facts[moments.SHIFT], np.zeros(len(holed)))
+        grams = np.zeros((self._folds, 2, size, size))
         ids = np.where(ids < 0, ids, ids + len(holed))
         self._add_products(block._replace(numbers=np.vstack([block.numbers, is_gap])), shifts, ids, grams)
         moments.add_grams(self._grams, grams, np.insert(np.arange(self._size), self._dense, own))
