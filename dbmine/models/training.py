@@ -135,7 +135,7 @@ class _Training:
 
 
 def _owners(by_group: Int64s, block: Block) -> Int64s:
-    return by_group[block[GROUP]]  # type: ignore[no-any-return]
+    return by_group[block[GROUP]]
 
 
 class _Run(NamedTuple):
