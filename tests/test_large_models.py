@@ -6,6 +6,8 @@ import pytest
 from helpers import arrays_of, refused, rows
 from places import assert_same, in_memory, limited, on_cluster, spooled, write_files
 
+import dbmine
+
 ROWS = 150_000
 # Group 0 is large enough to be spread over parts, and the others are not. A third of the rows are one row.
 SOURCE = f"""
@@ -68,6 +70,14 @@ def test_rare_levels_and_text_keys_are_treated_alike_on_a_cluster(cluster, tmp_p
     assert_same(on_cluster(call, cluster), in_memory(call))
 
 
+def test_small_groups_are_sorted_as_they_are_trained_on(cluster, tmp_path):
+    columns = "range % 40 AS g, hash(range) % 97 AS x, 'v' || range % 3 AS c, if(g = 7, NULL, x + range % 11) AS y"
+    files = write_files(tmp_path, f"SELECT {columns}, range % 9 = 0 AS is_test FROM range(150000)")
+    call = f"FROM ridge_regression({files}, 'y', group_by := 'g', on_group_error := 'skip') ORDER BY g"
+    with pytest.warns(dbmine.DbmineWarning, match="g = 7"):
+        assert in_memory(call) == spooled(call, tmp_path, "12MB") == on_cluster(call, cluster)
+
+
 def test_rows_wait_in_the_spool_for_a_vectors_length(tmp_path):
     source = "SELECT range % 7 AS x, range % 5 AS y, if(range > 900000, [range % 3], NULL) AS late FROM range(999999)"
     call = f"WITH t AS ({source}) FROM linear_regression(t, 'y')"
@@ -94,3 +104,12 @@ def test_errors_are_the_same_everywhere(call, message, files, cluster, tmp_path)
         rows(con, query(call, files))
     with refused(message):
         on_cluster(query(call, files), cluster)
+
+
+def test_a_text_key_that_outgrows_the_memory_is_left_out_of_a_stream(tmp_path):
+    columns = "repeat(md5((range // {})::VARCHAR), 4) AS code, range % 7 AS x, range % 9 AS y"
+    call = f"WITH t AS (SELECT {columns} FROM range(200000)) FROM ridge_regression(t, 'y')"
+    with limited(tmp_path, "12MB") as con:
+        assert_same(rows(con, call.format(1)), in_memory(call.format(1)))
+        with refused("the distinct values of column 'code' would take more memory than memory_limit"):
+            rows(con, call.format(2))

@@ -37,23 +37,17 @@ class Classes:
         self.texts: list[str] = texts.to_pylist()
         self.positive: int | None = int(self._present[1]) if len(self._present) == 2 else None
         self._factors = np.ones(len(rows))
-        self._is_balanced = False
+        self._is_balanced = self.are_weighted = False
         if isinstance(function, Classifier):
             self._follow_arguments(function, work)
-
-    @property
-    def are_weighted(self) -> bool:
-        return self._is_balanced or bool((self._factors != 1).any())
 
     def factors(self, codes: Int64s, masses: Floats, mean_masses: Floats | float) -> Floats:
         """What to multiply these classes' weights by, given their own and the mean over their group's classes."""
         return mean_masses / masses if self._is_balanced else self._factors[codes]
 
-    def weighed(self, codes: Int64s, targets: Int32s, weights: Floats) -> Floats:
-        """The weights of some rows, times those of their classes. `targets` are positions in `codes`."""
-        masses = np.bincount(targets, weights if len(weights) else None).astype(np.float64, copy=False)
-        factors = self.factors(codes, masses, masses.mean())[targets]
-        return factors * weights if len(weights) else factors
+    def own_factors(self, codes: Int64s, masses: Floats) -> Floats:
+        """The same, given all the classes of one group."""
+        return self.factors(codes, masses, masses.mean())
 
     def with_weights(self, class_weight: str | Mapping[Any, float] | None, codes: Mapping[str, int]) -> "Classes":
         """The same classes under another `class_weight`, given the codes of the labels that it names."""
@@ -80,6 +74,7 @@ class Classes:
         self._is_balanced, self._factors = class_weight == "balanced", np.ones(len(self._factors))
         if isinstance(class_weight, Mapping):
             self._factors[[codes[label] for label in class_weight]] = list(class_weight.values())
+        self.are_weighted = self._is_balanced or bool((self._factors != 1).any())
 
     def given(self, work: Work, parameter: str, texts: list[str]) -> dict[str, int]:
         """The code of each label that an argument names."""
@@ -106,3 +101,8 @@ class Classes:
                 f"classifier. {f'To predict a number, use {twin}. ' if twin else ''}"
                 "If they are labels, cast them to VARCHAR"
             )
+
+
+def weighed(weights: Floats, factors: Floats, targets: Int32s) -> Floats:
+    """The weights of some rows, times their classes' factors."""
+    return factors[targets] * weights if len(weights) else factors[targets]
