@@ -102,7 +102,7 @@ class TestFeatures:
         train(con, trainer)
         expected = scored(con)
         keys = "rowid AS customer_ID, md5(rowid::VARCHAR)::UUID AS u, 'n' || rowid AS name, NULL::INT AS blank"
-        train(con, trainer, view(con, f"{keys}, *, rowid % 2 = 0 AS is_test, false AS synthetic"))
+        train(con, trainer, view(con, f"{keys}, *, false AS is_test, false AS synthetic"))
         assert facts(con)["left_out"] == "customer_ID (a key), u (a key), name (a key), blank (no values)"
         assert close(scored(con), expected)
         train(con, trainer, "changed", "features := ['x', 'customer_id']")

@@ -128,8 +128,13 @@ class TestRefusals:
 
     @pytest.mark.parametrize("call", ["kmeans(t, k := 2)", "linear_regression(t, 'x')"])
     def test_too_many_distinct_values(self, tmp_path, call):
-        with limited(tmp_path) as con, refused("the distinct values of column 'code' would take over .* leave the col"):
-            rows(con, f"WITH t AS (SELECT md5(range::VARCHAR) AS code, range AS x FROM range(2000000)) FROM {call}")
+        columns = "repeat(md5(nullif(range // {}, 5)::VARCHAR), 4) AS code, range % 9 AS x, range % 7 AS z"
+        query = f"""WITH t AS (SELECT {columns} FROM range(200000)), m AS (FROM {call})
+            SELECT value FROM model_info(m) WHERE key = 'left_out'"""
+        with limited(tmp_path, "12MB") as con:
+            assert rows(con, query.format(1)) == [("code (a key)",)]
+            with refused("the distinct values of column 'code' would take .* leave the col"):
+                rows(con, query.format(2))
 
 
 @needs_linux

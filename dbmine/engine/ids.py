@@ -42,6 +42,8 @@ class Domain:
     numbering: Literal["sorted", "stable", "loose", "apart"] = "sorted"
     name: str = ""
     """What the user calls the column, if not that."""
+    may_overflow: bool = False
+    """Whether ids that outgrow the memory go back to their rows, in parts. The domain then has no `values`."""
 
     def __post_init__(self) -> None:
         if _LOSSY_AS_TEXT.search(_QUOTED.sub("", self.column.type)):

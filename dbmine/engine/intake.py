@@ -129,7 +129,8 @@ class Intake:
         for field, domain in self._call.fields(name).items():
             if not isinstance(domain, Domain) or (encoder := self._encoders.get(domain)) is None:
                 continue
-            if domain.may_stay and encoder.nbytes > self._memory.room // 2:
+            overflows = domain.may_overflow and encoder.nbytes > self._memory.limit
+            if overflows or (domain.may_stay and encoder.nbytes > self._memory.room // 2):
                 self._rows[name].is_resident = False
                 self._rows[name].map(functools.partial(_decode, field, self._encoders.pop(domain).finish()), writes=())
             else:
@@ -161,4 +162,4 @@ def check_rows(rows: int) -> None:
 
 
 def _decode(field: str, ids: pa.Array, block: Block) -> None:
-    block[field] = plain_ids(ids.take(block[field]))
+    block[field] = plain_ids(ids.take(pa.array(block[field], mask=block[field] < 0)))

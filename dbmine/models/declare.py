@@ -108,11 +108,14 @@ class ReadsFeatures(Miner, shared=True):
 
     def rows_input(self, source: Source, roles: Roles, classes: Domain | None) -> Input:
         """Every row's features, target and weight."""
-        titles = {field_name(position): feature.name for position, feature in enumerate(roles.features)}
-        fields: dict[str, tuple[str, Domain | str]] = {
-            name: (sql, Domain(Column(name, kind), "loose", titles[name]) if kind == "VARCHAR" else kind)
-            for name, (sql, kind) in feature_fields(roles.features).items()
-        }
+        fields: dict[str, tuple[str, Domain | str]] = dict(feature_fields(roles.features))
+        for position, feature in enumerate(roles.features):
+            if feature.kind == "category":
+                name = field_name(position)
+                fields[name] = (
+                    fields[name][0],
+                    Domain(Column(name, "VARCHAR"), "loose", feature.name, feature.may_be_key),
+                )
         if roles.target is not None and classes is not None:
             fields["target"] = label_sql(roles.target), classes
         fields |= {role: (outcome_sql(role, column), "DOUBLE") for role, column in roles.outcomes.items()}
