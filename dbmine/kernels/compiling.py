@@ -24,8 +24,9 @@ Compiled = TypeVar("Compiled", bound=Callable[..., Any])
 
 def kernel(function: Compiled) -> Compiled:
     """Compile on first use, keep the result on disk, and run without Python's lock."""
-    # Numba's cache notices edits to the kernel's own file only, so the name covers the files that it calls into.
-    function.__qualname__ += "_" + _digest(function.__module__.rpartition(".")[2])
+    # Numba's cache notices neither bounds checks nor edits to the files that a kernel calls into, so the name does.
+    checks = "_checked" if numba.config.BOUNDSCHECK else ""
+    function.__qualname__ += f"_{_digest(function.__module__.rpartition('.')[2])}{checks}"
     dispatcher: Any = _compiled(function, cache=True)
     dispatcher.__class__, dispatcher.as_step = _Kernel, _linked(function)
     return cast(Compiled, dispatcher)

@@ -32,8 +32,14 @@ def operation(definition: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(definition))
 
 
-def address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+def address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, count: int = 1) -> Any:
+    """Where `count` elements of a contiguous array begin. With bounds checks on, all must lie inside it."""
+    fields = context.make_array(array_type)(context, builder, array)
+    if context.enable_boundscheck and count:
+        is_past = builder.icmp_signed(">", index, builder.sub(fields.nitems, index.type(count)))
+        with cgutils.if_unlikely(builder, builder.or_(is_past, cgutils.is_neg_int(builder, index))):
+            context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
+    return builder.gep(fields.data, [index])
 
 
 @operation
@@ -50,7 +56,7 @@ def intersect(_typing: Any, bits: Any, powers: Any, first: Any, second: Any, tar
         total = cgutils.alloca_once_value(builder, ir.Constant(vector, None))
 
         def lanes(array_type: Any, array: Any, position: Any) -> Any:
-            return builder.bitcast(address(context, builder, array_type, array, position), vector.as_pointer())
+            return builder.bitcast(address(context, builder, array_type, array, position, LANES), vector.as_pointer())
 
         def call(name: str, result: Any, argument: Any) -> Any:
             declared = ir.FunctionType(result, [vector])
@@ -90,7 +96,7 @@ def load_word(_typing: Any, data: Any, position: Any) -> Any:
     """The eight bytes from `position` on, as an int64."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        place = address(context, builder, data, *values)
+        place = address(context, builder, data, *values, count=8)
         return builder.load(builder.bitcast(place, ir.IntType(64).as_pointer()), align=1)
 
     return types.int64(data, types.int64), generate
@@ -102,7 +108,8 @@ def nonzero_bits(_typing: Any, flags: Any, position: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), 64)
-        loaded = builder.load(builder.bitcast(address(context, builder, flags, *values), vector.as_pointer()), align=1)
+        place = address(context, builder, flags, *values, count=vector.count)
+        loaded = builder.load(builder.bitcast(place, vector.as_pointer()), align=1)
         return builder.bitcast(builder.icmp_unsigned("!=", loaded, ir.Constant(vector, None)), ir.IntType(64))
 
     return types.int64(flags, types.int64), generate
@@ -134,7 +141,7 @@ def prefetch(_typing: Any, array: Any, position: Any) -> Any:
         function = builder.module.declare_intrinsic(
             "llvm.prefetch", [pointer], ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
         )
-        place = builder.bitcast(address(context, builder, array, *values), pointer)
+        place = builder.bitcast(address(context, builder, array, *values, count=0), pointer)
         builder.call(function, [place, number(0), number(3), number(1)])
         return context.get_dummy_value()
 

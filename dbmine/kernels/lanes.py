@@ -73,9 +73,8 @@ def _intrinsic(builder: Any, name: str, *values: Any, returns: Any = None, **opt
 
 def _loading(array: Any, vector: _Vector) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        return builder.load(
-            builder.bitcast(address(context, builder, array, *values), vector.llvm.as_pointer()), align=4
-        )
+        source = address(context, builder, array, *values, count=vector.count)
+        return builder.load(builder.bitcast(source, vector.llvm.as_pointer()), align=4)
 
     return vector(array, types.int64), generate
 
@@ -102,7 +101,7 @@ def at(_typing: Any, array: Any, position: Any) -> Any:
 @operation
 def store(_typing: Any, array: Any, position: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        target = address(context, builder, array, *values[:2])
+        target = address(context, builder, array, *values[:2], count=vector.count)
         builder.store(values[2], builder.bitcast(target, vector.llvm.as_pointer()), align=4)
         return context.get_dummy_value()
 
@@ -206,7 +205,7 @@ def turn(_typing: Any, points: Any, rows: Any, lane: Any, column: Any, factor: A
         for offset in range(8):
             row = builder.load(address(context, builder, rows, values[1], builder.add(values[2], number(offset))))
             start = builder.add(builder.mul(builder.sext(row, number), width), values[3])
-            pointer = builder.bitcast(address(context, builder, points, values[0], start), source.llvm.as_pointer())
+            pointer = builder.bitcast(address(context, builder, points, values[0], start, 8), source.llvm.as_pointer())
             lines.append(builder.fptrunc(builder.fmul(builder.load(pointer, align=8), scale), target.llvm))
         # Interleaving each line with the one four on, three times over, transposes them.
         masks = [
@@ -216,7 +215,7 @@ def turn(_typing: Any, points: Any, rows: Any, lane: Any, column: Any, factor: A
             lines = [builder.shuffle_vector(lines[n], lines[n + 4], mask) for n in range(4) for mask in masks]
         for offset, line in enumerate(lines):
             start = builder.add(builder.mul(builder.add(values[3], number(offset)), stride), values[2])
-            pointer = builder.bitcast(address(context, builder, tile, values[5], start), target.llvm.as_pointer())
+            pointer = builder.bitcast(address(context, builder, tile, values[5], start, 8), target.llvm.as_pointer())
             builder.store(line, pointer, align=4)
         return context.get_dummy_value()
 
