@@ -11,17 +11,21 @@ from dbmine.engine import registry
 from dbmine.engine.sqltext import identifier
 
 PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-_SETTINGS = "SELECT name, value FROM duckdb_settings() WHERE name <> 'search_path'"
+_STATE = """SELECT name, value FROM duckdb_settings() WHERE name <> 'search_path'
+    UNION ALL SELECT name, value FROM duckdb_variables()
+    UNION ALL SELECT database_name, path FROM duckdb_databases() ORDER BY ALL"""
 
 
-@pytest.fixture
-def con():
-    with dbmine.connect() as connection:
-        yield connection
-    _drop_loaded_models()
+def pytest_configure():
+    """Settings for the processes that the suite starts."""
+    # Each core has a worker, so the threads of BLAS and OpenMP would only spin.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # An installed copy of dbmine would compile every kernel again, as the cache goes by path.
+    paths = [str(Path(dbmine.__file__).parent.parent), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def _spare():
     connections = []
     yield connections
@@ -30,14 +34,19 @@ def _spare():
 
 
 @pytest.fixture
-def emptied(_spare):
-    """A connection with no tables and default settings. Emptying one is much quicker than making one."""
-    con, defaults = _spare.pop() if _spare else (new := dbmine.connect(), new.execute(_SETTINGS).fetchall())
+def con(_spare):
+    """A connection with no tables and default settings. Emptying one is much quicker than making one.
+
+    A test that adds a temporary macro or a UDF must make its own.
+    """
+    con, defaults = _spare.pop() if _spare else (new := dbmine.connect(), new.execute(_STATE).fetchall())
     yield con
-    _drop_loaded_models()
+    # A loaded model outlives its query, and would be taken for a leak of the next test.
+    for number in list(registry._entries):
+        registry.drop(number)
     with contextlib.suppress(duckdb.TransactionException):
         con.rollback()
-    if con.execute(_SETTINGS).fetchall() != defaults:
+    if con.execute("RESET threads").execute(_STATE).fetchall() != defaults:
         con.close()
         return
     con.execute("USE dbmine; DETACH memory; ATTACH ':memory:' AS memory; USE memory")
@@ -45,12 +54,6 @@ def emptied(_spare):
             UNION ALL SELECT view_name, 'VIEW' FROM duckdb_views() WHERE temporary AND NOT internal""").fetchall():
         con.execute(f"DROP {kind} temp.{identifier(name)}")
     _spare.append((con, defaults))
-
-
-def _drop_loaded_models():
-    """One outlives its query, and would be taken for a leak of the next test."""
-    for number in list(registry._entries):
-        registry.drop(number)
 
 
 @pytest.fixture
@@ -76,9 +79,15 @@ def cluster(tmp_path_factory):
 
 
 def pytest_collection_modifyitems(config, items):
+    # By the end the kernels are in the cache. Earlier, each of a cluster's workers would compile its own.
+    clustered = {item.path for item in items if "cluster" in item.fixturenames}
+    items.sort(key=lambda item: item.path in clustered)
+    if not os.environ.get("DBMINE_EVERY_PAIR"):
+        _thin_matrices(config, items)
+
+
+def _thin_matrices(config, items):
     """Of a large matrix of functions by variants, run every third diagonal. Each function and variant still occurs."""
-    if os.environ.get("DBMINE_EVERY_PAIR"):
-        return
     matrices, spare = collections.defaultdict(list), set()
     for item in items:
         if item.path.name in ("test_contract.py", "test_models.py") and hasattr(item, "callspec"):

@@ -97,16 +97,12 @@ reading_all = subjects(lambda name, function: not issubclass(function, RowFuncti
 
 
 @pytest.fixture
-def con(emptied):
-    return emptied
-
-
-@pytest.fixture
 def subject(request, con):
     yield Subject(con, request.param)
     # A query that stopped while it was feeding leaves its job until the connection starts another.
-    rows(con, CATALOGUE["fpgrowth"].example)
-    if issubclass(CATALOGUE[request.param], RowFunction):
+    if registry._entries:
+        rows(con, CATALOGUE["fpgrowth"].example)
+    if registry._entries and issubclass(CATALOGUE[request.param], RowFunction):
         dbmine.fpgrowth(pl.DataFrame({"basket": [1], "item": [1]})).fetchall()
     assert eventually(lambda: not registry._entries, 5)
 

@@ -30,11 +30,6 @@ _FROM_THE_SOURCE = ["time", "node", "item", "basket", "class", "actual", "versus
 _QUICKLY_BOUND = 50_000
 
 
-@pytest.fixture
-def con(emptied):
-    return emptied
-
-
 def declared(name):
     return {parameter.name for parameter in CATALOGUE[name].parameters()}
 

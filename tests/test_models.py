@@ -27,11 +27,6 @@ PEOPLE = """SELECT (range % 2)::INTEGER AS label, (label * 9 + hash(range) % 100
     FROM range({})"""
 
 
-@pytest.fixture
-def con(emptied):
-    return emptied
-
-
 @pytest.fixture(autouse=True)
 def people(con):
     con.execute(f"CREATE TABLE data AS {PEOPLE.format(240)}")
