@@ -1,5 +1,6 @@
 import collections
 import contextlib
+import gc
 import os
 from pathlib import Path
 
@@ -84,6 +85,8 @@ def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: item.path in clustered)
     if not os.environ.get("DBMINE_EVERY_PAIR"):
         _thin_matrices(config, items)
+    # The modules and tests last for the whole run, so no collection need visit them.
+    gc.freeze()
 
 
 def _thin_matrices(config, items):

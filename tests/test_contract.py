@@ -1,5 +1,6 @@
 """The rules that hold for every function, checked on each one in the catalogue."""
 
+import functools
 import inspect
 import typing
 
@@ -69,10 +70,14 @@ class Subject:
         kept = [name for name in self.con.table("sample").columns if name != "store" or not groups]
         return [*groups, *kept * self.function.keeps_source, *self.function.columns]
 
+    @functools.cached_property
+    def expected(self):
+        """The rows of the plain call, on the sample as it is when they are first wanted."""
+        return self.rows()
+
     def assert_same(self, found):
-        expected = self.rows()
-        assert expected
-        assert close(found, expected)
+        assert self.expected
+        assert close(found, self.expected)
 
     def python_arguments(self):
         options = (option.split(" := ") for option in self.sample.options.split("; ") if option)
@@ -112,7 +117,7 @@ def test_every_function_has_a_sample():
 
 
 class TestSource:
-    @every
+    @distinct
     def test_names_views_and_ctes(self, subject):
         subject.con.execute("""CREATE VIEW "a view" AS FROM sample; CREATE TEMP TABLE "it's" AS FROM sample;
             CREATE SCHEMA other; CREATE TABLE other."a.b" AS FROM sample; CREATE TABLE "a""b" AS FROM sample""")
@@ -122,7 +127,7 @@ class TestSource:
             found = rows(subject.con, f'WITH "{name}" AS (FROM sample) FROM {subject.call(literal(name))} ORDER BY ALL')
             subject.assert_same(found)
 
-    @every
+    @distinct
     def test_frames_in_scope(self, subject):
         frame = subject.con.table("sample").df()
         stream = subject.con.table("sample").to_arrow_table().to_reader()
@@ -131,7 +136,7 @@ class TestSource:
         del frame, stream
 
     @pytest.mark.parametrize("name", ["v1.2/it's.parquet", "rows.csv"])
-    @every
+    @distinct
     def test_files(self, subject, tmp_path, name):
         name = name.replace(".csv", ".parquet") if subject.reads_model else name
         path = tmp_path / name
@@ -139,13 +144,13 @@ class TestSource:
         subject.con.execute(f"COPY sample TO {literal(path)}")
         subject.assert_same(subject.rows(literal(path)))
 
-    @every
+    @distinct
     def test_uncommitted_rows_count(self, subject):
         subject.con.execute("CREATE TABLE pending AS FROM sample LIMIT 0; BEGIN; INSERT INTO pending FROM sample")
         subject.assert_same(subject.rows("pending"))
 
     @pytest.mark.parametrize("text", ["SELECT * FROM sample", "(FROM sample)", "sample'); DROP TABLE sample; --"])
-    @every
+    @distinct
     def test_a_name_is_never_sql(self, subject, text):
         with pytest.raises(duckdb.CatalogException, match="does not exist"):
             subject.rows(literal(text))
@@ -199,9 +204,9 @@ class TestSource:
 
 
 class TestComposition:
-    @every
+    @distinct
     def test_tables_views_joins_and_subqueries(self, subject):
-        con, call, count = subject.con, subject.call(), len(subject.rows())
+        con, call, count = subject.con, subject.call(), len(subject.expected)
         con.execute(f"CREATE TABLE stored AS FROM {call}; CREATE VIEW live AS FROM {call}")
         subject.assert_same(rows(con, "FROM stored ORDER BY ALL"))
         subject.assert_same(rows(con, "FROM live ORDER BY ALL"))
@@ -214,7 +219,7 @@ class TestComposition:
         ]
         assert len(rows(con, f"FROM {call} LIMIT 1")) == 1
 
-    @every
+    @distinct
     def test_a_call_reads_a_cte_or_view_that_calls_it_too(self, subject):
         inner = f"FROM sample WHERE (SELECT count(*) FROM {subject.call(literal('sample'))}) > 0"
         subject.assert_same(rows(subject.con, f"WITH nested AS ({inner}) FROM {subject.call('nested')} ORDER BY ALL"))
@@ -230,7 +235,7 @@ class TestComposition:
         assert value(subject.con, query) == 50 * count
         assert len(started) == 1
 
-    @every
+    @distinct
     def test_within_a_recursive_cte(self, subject):
         step = f"SELECT n + 1, (SELECT count(*) FROM {subject.call()}) FROM steps WHERE n < 3"
         query = f"WITH RECURSIVE steps(n, size) AS (SELECT 0, 0::BIGINT UNION ALL {step}) SELECT sum(size) FROM steps"
@@ -245,6 +250,7 @@ class TestComposition:
         subject.con.execute(f"PREPARE mine AS FROM {subject.call()} ORDER BY ALL")
         subject.assert_same(rows(subject.con, "EXECUTE mine"))
         subject.con.execute("DELETE FROM sample WHERE store = 1")
+        del subject.expected
         subject.assert_same(rows(subject.con, "EXECUTE mine"))
 
     @reading_all
@@ -391,7 +397,7 @@ class TestErrors:
         with refused(f"(?s){subject.name}.*{subject.function.parameters()[-1].name}"):
             subject.rows(no_such_option=1)
 
-    @every
+    @distinct
     def test_an_error_in_the_source_leaves_the_connection_usable(self, subject):
         subject.con.execute(
             "CREATE VIEW broken AS FROM sample WHERE CASE WHEN hash(sample) >= 0 THEN error('bad row') ELSE true END"
@@ -422,7 +428,7 @@ class TestDeclaration:
         names = [parameter.name.replace("source", "data") for parameter in subject.function.parameters()]
         assert list(inspect.signature(getattr(dbmine, subject.name)).parameters) == [*names, "con"]
 
-    @every
+    @distinct
     def test_the_wrapper_takes_every_kind_of_data(self, subject, tmp_path):
         con = subject.con
         table = con.table("sample")

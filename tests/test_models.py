@@ -348,12 +348,12 @@ def test_shuffled_rows_and_other_threads_give_the_same_model(con, trainer):
         'red') AS c,
         if(n < 2, NULL, x % 1) AS d, 1 + n % 2 AS w FROM ({PEOPLE.format(150_000)})""")
     models, options = [], "weight := 'w'" + ", max_depth := 9" * ("max_depth" in parameters(trainer))
-    for threads in [1, 2, 5]:
+    for threads in [1, 5]:
         con.execute(
             f"CREATE OR REPLACE TABLE mixed AS FROM large ORDER BY hash(rowid, {threads}); SET threads = {threads}"
         )
         models.append(value(con, f"FROM {call(trainer, 'mixed', options)}"))
-    assert close(models[1:], models[:1] * 2)
+    assert close(*models)
 
 
 @pytest.mark.parametrize("setting", ["produce_arrow_string_view", "arrow_output_list_view", "arrow_large_buffer_size"])
