@@ -15,6 +15,11 @@ PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 _STATE = """SELECT name, value FROM duckdb_settings() WHERE name <> 'search_path'
     UNION ALL SELECT name, value FROM duckdb_variables()
     UNION ALL SELECT database_name, path FROM duckdb_databases() ORDER BY ALL"""
+_CONTENTS = """SELECT 'VIEW', database_name, schema_name, view_name FROM duckdb_views() WHERE NOT internal
+    UNION ALL SELECT 'TABLE', database_name, schema_name, table_name FROM duckdb_tables()
+    UNION ALL SELECT 'SEQUENCE', database_name, schema_name, sequence_name FROM duckdb_sequences()
+    UNION ALL SELECT 'TYPE', database_name, schema_name, type_name FROM duckdb_types() WHERE NOT internal
+    UNION ALL SELECT 'SCHEMA', database_name, schema_name, NULL FROM duckdb_schemas() WHERE NOT internal"""
 
 
 def pytest_configure():
@@ -38,7 +43,7 @@ def _spare():
 def con(_spare):
     """A connection with no tables and default settings. Emptying one is much quicker than making one.
 
-    A test that adds a temporary macro or a UDF must make its own.
+    A test that adds a macro or a UDF must make its own.
     """
     con, defaults = _spare.pop() if _spare else (new := dbmine.connect(), new.execute(_STATE).fetchall())
     yield con
@@ -50,10 +55,8 @@ def con(_spare):
     if con.execute("RESET threads").execute(_STATE).fetchall() != defaults:
         con.close()
         return
-    con.execute("USE dbmine; DETACH memory; ATTACH ':memory:' AS memory; USE memory")
-    for name, kind in con.execute("""SELECT table_name, 'TABLE' FROM duckdb_tables() WHERE temporary
-            UNION ALL SELECT view_name, 'VIEW' FROM duckdb_views() WHERE temporary AND NOT internal""").fetchall():
-        con.execute(f"DROP {kind} temp.{identifier(name)}")
+    for kind, *path in con.execute("USE memory.main").execute(_CONTENTS).fetchall():
+        con.execute(f"DROP {kind} IF EXISTS {'.'.join(map(identifier, filter(None, path)))} CASCADE")
     _spare.append((con, defaults))
 
 

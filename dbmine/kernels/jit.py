@@ -32,7 +32,7 @@ def operation(definition: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(definition))
 
 
-def address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, count: int = 1) -> Any:
+def address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, *, count: int = 1) -> Any:
     """Where `count` elements of a contiguous array begin. With bounds checks on, all must lie inside it."""
     fields = context.make_array(array_type)(context, builder, array)
     if context.enable_boundscheck and count:
@@ -56,7 +56,8 @@ def intersect(_typing: Any, bits: Any, powers: Any, first: Any, second: Any, tar
         total = cgutils.alloca_once_value(builder, ir.Constant(vector, None))
 
         def lanes(array_type: Any, array: Any, position: Any) -> Any:
-            return builder.bitcast(address(context, builder, array_type, array, position, LANES), vector.as_pointer())
+            place = address(context, builder, array_type, array, position, count=LANES)
+            return builder.bitcast(place, vector.as_pointer())
 
         def call(name: str, result: Any, argument: Any) -> Any:
             declared = ir.FunctionType(result, [vector])

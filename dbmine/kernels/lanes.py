@@ -205,7 +205,8 @@ def turn(_typing: Any, points: Any, rows: Any, lane: Any, column: Any, factor: A
         for offset in range(8):
             row = builder.load(address(context, builder, rows, values[1], builder.add(values[2], number(offset))))
             start = builder.add(builder.mul(builder.sext(row, number), width), values[3])
-            pointer = builder.bitcast(address(context, builder, points, values[0], start, 8), source.llvm.as_pointer())
+            place = address(context, builder, points, values[0], start, count=8)
+            pointer = builder.bitcast(place, source.llvm.as_pointer())
             lines.append(builder.fptrunc(builder.fmul(builder.load(pointer, align=8), scale), target.llvm))
         # Interleaving each line with the one four on, three times over, transposes them.
         masks = [
@@ -215,8 +216,8 @@ def turn(_typing: Any, points: Any, rows: Any, lane: Any, column: Any, factor: A
             lines = [builder.shuffle_vector(lines[n], lines[n + 4], mask) for n in range(4) for mask in masks]
         for offset, line in enumerate(lines):
             start = builder.add(builder.mul(builder.add(values[3], number(offset)), stride), values[2])
-            pointer = builder.bitcast(address(context, builder, tile, values[5], start, 8), target.llvm.as_pointer())
-            builder.store(line, pointer, align=4)
+            place = address(context, builder, tile, values[5], start, count=8)
+            builder.store(line, builder.bitcast(place, target.llvm.as_pointer()), align=4)
         return context.get_dummy_value()
 
     return types.none(points, rows, types.int64, types.int64, factor, tile), generate
