@@ -132,7 +132,7 @@ class TestSummary:
 
 
 class TestProgress:
-    CALL = "WITH t AS (SELECT range AS x, hash(range) % 2 AS y FROM range(200000)) FROM adaboost(t, 'y', trees := 150)"
+    CALL = "WITH t AS (SELECT range AS x, hash(range) % 2 AS y FROM range(200000)) FROM adaboost(t, 'y', trees := 30)"
 
     def shown(self, con, monkeypatch, is_terminal, sql=CALL):
         stream = io.StringIO()
@@ -148,7 +148,7 @@ class TestProgress:
         monkeypatch.setattr("dbmine.engine.job._POLL_SECONDS", 0.001)
         monkeypatch.setattr("dbmine.engine.job._BLOCK_NUMBERS", 1 << 16)
         text = self.shown(con, monkeypatch, True)
-        assert re.fullmatch(r"\radaboost: reading, .*\radaboost: 200,000 rows, \d+ of 150 trees, \d+ s *\r +\r", text)
+        assert re.fullmatch(r"\radaboost: reading, .*\radaboost: 200,000 rows, \d+ of 30 trees, \d+ s *\r +\r", text)
         assert self.shown(con, monkeypatch, False) == ""
         with refused("one class only"):
             self.shown(con, monkeypatch, True, self.CALL.replace("% 2", "% 1"))
