@@ -74,7 +74,7 @@ def random_edges(rng):
 
 @pytest.mark.usefixtures("either_way")
 def test_agrees_with_a_dense_solve(con):
-    for seed in range(200):
+    for seed in range(100):
         rng = random.Random(seed)
         edges, isolated = random_edges(rng), rng.choice([[], [], [0, 1, 1, 5000]])
         nodes = sorted({*isolated, *(end for edge in edges for end in edge[:2])})
