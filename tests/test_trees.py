@@ -324,17 +324,34 @@ class TestAllClassifiers:
 
 
 @pytest.mark.parametrize("call", ["cart({}, 'y'", "cart_regression({}, 'tenths'"])
-def test_weights_and_repeated_rows_break_ties_alike(con, call):
-    for seed in range(4):
+def test_weights_and_repeated_rows_break_ties_and_prune_alike(con, call):
+    for seed, levels, prune in [(0, 12, "none"), (1, 12, "none"), (2, 40, "none"), (3, 12, "cv"), (4, 40, "cv")]:
         con.execute(f"""CREATE OR REPLACE TABLE data AS SELECT hash(range, {seed}, 1) % 7 AS a,
-                'c' || hash(range, {seed}, 3) % 12 AS c, (hash(range, {seed}, 4) % 3 + (a > 3)::INT)::INT AS y,
+                'c' || hash(range, {seed}, 3) % {levels} AS c, (hash(range, {seed}, 4) % 3 + (a > 3)::INT)::INT AS y,
                 y / 10 AS tenths, 1 + hash(range, {seed}, 5) % 4 AS w FROM range(150);
             CREATE OR REPLACE TABLE repeated AS SELECT data.* FROM data, range(4) WHERE range < w""")
         found = []
         for rest in [call.format("data") + ", weight := 'w'", call.format("repeated")]:
-            train(con, f"{rest}, features := ['a', 'c'], prune := 'none')")
+            train(con, f"{rest}, features := ['a', 'c'], prune := '{prune}')")
             found.append(rows(con, "SELECT condition, count FROM tree_nodes(model) ORDER BY node"))
         assert found[0] == found[1]
+
+
+def test_a_table_of_counts_keeps_its_splits(con):
+    """A fold that held out a whole row would leave the other class alone in its cell."""
+    con.execute("""CREATE TABLE data AS SELECT x, y, if(x % 2 = y, 900, 100) + x AS n
+        FROM range(4) t(x), range(2) u(y)""")
+    train(con, "cart(data, 'y', weight := 'n')")
+    assert leaves(con) == 4
+    assert float(facts(con)["cv_error"]) == pytest.approx(406 / 4012, abs=1e-3)
+
+
+@pytest.mark.parametrize("options", ["exclude := ['n']", "weight := 'n'"])
+def test_class_weights_do_not_copy_rows_into_other_folds(con, options):
+    con.execute("""CREATE TABLE data AS SELECT hash(range) % 9973 AS x, hash(-range) % 5 = 0 AS y,
+        1 + (range % 50 = 0)::INT AS n FROM range(1, 1001)""")
+    train(con, f"cart(data, 'y', class_weight := MAP {{true: 4}}, {options})")
+    assert float(facts(con)["cv_error"]) > 0.4
 
 
 def test_a_tree_thousands_of_levels_deep(con):
@@ -412,6 +429,15 @@ def test_raising_branches_ends_in_a_deep_tree_with_missing_values(con):
         CREATE TABLE model AS FROM c45(data, 'label', weight := 'w')""")
     assert value(con, "SELECT max(depth) FROM tree_nodes(model)") > 100
     assert metrics(con, "data")["accuracy"] > 0.9
+    assert facts(con)["raising"].startswith("stopped at its limit")
+
+
+def test_a_deep_tree_is_pruned_to_the_end(con):
+    con.execute("""CREATE TABLE data AS SELECT hash(range) % 1000003 AS a, hash(-range) % 1000003 AS b,
+        (a // 5000 + hash(range + 0.5) % 3) % 5 AS y FROM range(60000)""")
+    train(con, "c45(data, 'y')")
+    assert value(con, "SELECT max(depth) FROM tree_nodes(model)") > 50
+    assert "raising" not in facts(con)
 
 
 @pytest.mark.parametrize("call", ["cart(data, 'y', prune := 'none'", "c45(data, 'y', prune := 'none'"])

@@ -18,6 +18,8 @@ BY_VALUE = -1
 TWIG = 64
 TWIG_STRIDE = TWIG + DOUBLES
 """A node of up to TWIG rows is cut by twigs.py."""
+SPARE_CODES = 8
+"""The histogram has these after a slot's own."""
 PENDING = 6
 NODE, START, END, DEPTH, SHARED_START, SHARED_END = range(PENDING)
 """A node that waits: where its rows are, and those that it shares with its siblings."""
@@ -38,8 +40,6 @@ class Table(NamedTuple):
     outcomes: Floats
     """The number to predict, or the time."""
     events: Floats
-    is_plain: bool
-    """Whether it is all numbers, with none missing."""
 
 
 class Rules(NamedTuple):
@@ -50,6 +50,8 @@ class Rules(NamedTuple):
     """As in C4.5, a category has a branch for each level, and rows with a missing value are shared among branches."""
     is_c45: bool = False
     by_ratio: bool = False
+    is_counted: bool = False
+    """Whether weights are numbers of rows."""
     keeps_rows: bool = False
     """Whether a leaf lists its rows, and not its classes."""
     min_leaf: float = 0.0
@@ -95,9 +97,11 @@ class Bench(NamedTuple):
     found: Floats
     slots: Int32s
     stream: Int64s
+    guesses: Floats
+    """Unless it is empty, each row gets its leaf's prediction here."""
 
 
-def new_bench(table: Table, rules: Rules) -> Bench:
+def new_bench(table: Table, rules: Rules, guesses: Floats) -> Bench:
     rows, slots = table.values.shape
     codes, width = max(int(table.levels.max()) + 2, BINS), rules.classes if rules.task == CLASSES else 3
     room = max(rows, codes, width) + 64
@@ -109,7 +113,7 @@ def new_bench(table: Table, rules: Rules) -> Bench:
         np.empty(rows, np.int32),
         np.empty((2, 0 if rules.task == CLASSES else rows)),
         np.full((2, width), -1, np.int32),
-        np.zeros(codes * max(width, 2)),
+        np.zeros((codes + SPARE_CODES) * max(width, 2)),
         np.zeros(codes + 64, np.uint8),
         np.empty(codes, np.int32),
         np.empty(codes, np.int32),
@@ -123,4 +127,5 @@ def new_bench(table: Table, rules: Rules) -> Bench:
         np.zeros((slots, FOUND)),
         np.arange(slots, dtype=np.int32),
         np.zeros(1, np.int64),
+        guesses,
     )

@@ -1,39 +1,59 @@
-"""CART's cost-complexity pruning (Breiman and others, 1984), for a loaded tree."""
+"""CART's cost-complexity pruning (Breiman and others, 1984), for a tree as it was grown."""
 
 import math
 
 import numpy as np
 
 from dbmine.kernels.cuts import CLASSES, NUMBERS
+from dbmine.kernels.hints import keep_small, refer
 from dbmine.kernels.jit import Floats, Int32s, helper, index, kernel, wide
-from dbmine.kernels.nodes import BRANCHES, CHILD, PREDICTION, RISK, Tree
+from dbmine.kernels.nodes import BRANCHES, CHILD, NODES, PREDICTION, RISK, TEST, Tree, list_subtree
+from dbmine.kernels.routes import child_for
+
+_GAIN, _SIZE = range(2)
+_TOP = 2
+"""The column of `heaps` after a group's two branches: the top of the heap of a node's groups."""
 
 
-@kernel
-def weakest_links(tree: Tree) -> tuple[Floats, Int32s]:
-    """For each node, the price of a leaf from which on it is not split; and its parent.
+def weakest_links(tree: Tree) -> tuple[Floats, Floats, Int32s]:
+    """For each node, the price of a leaf from which on it is not split, and its parent's; and the nodes breadth first.
 
     From the bottom up, a split absorbs the groups of splits below that gain more for each split than its own group
     does, since they can only be had together with it. The other groups wait in a skew heap.
     """
-    count = len(tree.spans)
-    strengths, gains, sizes = np.zeros(count), np.empty(count), np.empty(count)
-    heaps, tops, parents = np.full((count, 2), -1, np.int32), np.full(count, -1, np.int32), np.zeros(count, np.int32)
-    for node in range(count - 1, -1, -1):
+    count = tree.used[NODES]
+    strengths, above, order = np.zeros(count), np.full(count, np.inf), np.empty(count, np.int32)
+    count = _weakest_links(tree, strengths, above, order, np.full((count, 3), -1, np.int32), np.empty((count, 2)))
+    return strengths, above, order[:count]
+
+
+@kernel
+def _weakest_links(tree: Tree, strengths: Floats, above: Floats, order: Int32s, heaps: Int32s, groups: Floats) -> int:
+    keep_small()
+    return _link(refer(tree), strengths, above, order, heaps, groups)
+
+
+@helper
+def _link(tree: Tree, strengths: Floats, above: Floats, order: Int32s, heaps: Int32s, groups: Floats) -> int:
+    count = list_subtree(tree, 0, order)
+    for place in range(count):
+        node = index(order[count - 1 - place])
         if tree.spans[node, BRANCHES]:
-            gain, size, top = tree.figures[node, RISK], 1.0, -1
-            for child in range(tree.links[node, CHILD], tree.links[node, CHILD] + 2):
-                gain, parents[child] = gain - tree.figures[child, RISK], node
-                top = _merge(heaps, strengths, top, wide(tops[child]))
+            left = tree.links[node, CHILD]
+            gain, size = tree.figures[node, RISK] - tree.figures[left, RISK] - tree.figures[left + 1, RISK], 1.0
+            top = _merge(heaps, strengths, wide(heaps[left, _TOP]), wide(heaps[left + 1, _TOP]))
             while top >= 0 and strengths[top] * size >= gain:
-                gain, size = gain + gains[top], size + sizes[top]
+                gain, size = gain + groups[top, _GAIN], size + groups[top, _SIZE]
                 top = _merge(heaps, strengths, wide(heaps[top, 0]), wide(heaps[top, 1]))
-            gains[node], sizes[node], strengths[node] = gain, size, gain / size
-            heaps[node, 0], tops[node] = top, node
-    for node in range(count):
+            groups[node, _GAIN], groups[node, _SIZE], strengths[node] = gain, size, gain / size
+            heaps[node, 0], heaps[node, _TOP] = top, node
+    for place in range(count):
+        node = index(order[place])
         is_real = strengths[node] > 1e-12 * tree.figures[node, RISK]
-        strengths[node] = min(strengths[node], strengths[parents[node]]) if is_real else 0.0
-    return strengths, parents
+        strengths[node] = min(strengths[node], above[node]) if is_real else 0.0
+        for branch in range(tree.spans[node, BRANCHES]):
+            above[tree.links[node, CHILD] + branch] = strengths[node]
+    return count
 
 
 @helper
@@ -54,22 +74,29 @@ def _merge(heaps: Int32s, strengths: Floats, one: int, other: int) -> int:
 
 
 @kernel
-def node_losses(
-    tree: Tree, parents: Int32s, leaves: Int32s, task: int, truths: Floats, events: Floats, weights: Floats
-) -> Floats:
-    """What each node would lose as a leaf on some rows: the sum of the losses, and of their squares."""
-    losses = np.zeros((2, len(parents)))
-    for row in range(len(leaves)):
-        node, truth = wide(leaves[row]), truths[row]
-        while node >= 0:
+def add_losses(tree: Tree, task: int, values: Floats, rows: Int32s, facts: Floats, losses: Floats) -> None:
+    """Add what each node would lose as a leaf on some rows: the sum of the losses, and of their squares.
+
+    `facts` has each one's truth, event, number of copies, and the weight of a copy.
+    """
+    keep_small()
+    _add_losses(refer(tree), task, values, rows, facts, losses)
+
+
+@helper
+def _add_losses(tree: Tree, task: int, values: Floats, rows: Int32s, facts: Floats, losses: Floats) -> None:
+    for place in range(len(rows)):
+        node, truth, event, copies, weight = 0, facts[0, place], facts[1, place], facts[2, place], facts[3, place]
+        while True:
             prediction = tree.figures[index(node), PREDICTION]
             if task == CLASSES:
-                loss = 0.0 if prediction == truth else 1.0
+                loss = weight * (prediction != truth)
             elif task == NUMBERS:
-                loss = (prediction - truth) ** 2
+                loss = weight * (prediction - truth) * (prediction - truth)
             else:
-                loss = 2 * (prediction * truth - (1 + math.log(prediction * truth) if events[row] else 0.0))
-            losses[0, index(node)] += weights[row] * loss
-            losses[1, index(node)] += (weights[row] * loss) ** 2
-            node = parents[index(node)] if node else -1
-    return losses
+                loss = weight * 2 * (prediction * truth - (1 + math.log(prediction * truth) if event else 0.0))
+            losses[index(node), 0] += copies * loss
+            losses[index(node), 1] += copies * loss * loss
+            if not tree.spans[index(node), BRANCHES]:
+                break
+            node = child_for(tree, node, values[index(rows[place]), index(tree.links[index(node), TEST] >> 2)])

@@ -49,7 +49,7 @@ def split(
 ) -> int:
     """Replace the top of the stack by its children, unless there is no room."""
     found, codes, levels, task = bench.found[slot], table.codes[slot], table.levels[slot], bench.pending[top]
-    node, start, depth = index(task[NODE]), task[START], task[DEPTH]
+    node, start, depth = task[NODE], task[START], task[DEPTH]
     branches, listed, kind, number = 2, 0, MISSING_LEFT if found[LIFT] else MISSING_RIGHT, 0.0
     if levels:
         listed = _place_levels(bench, codes, rows, levels, rules.is_multiway, found[LIFT] > 0)

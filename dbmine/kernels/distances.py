@@ -2,18 +2,16 @@
 
 import numpy as np
 
-from dbmine.kernels.jit import Floats, Int32s, Int64s, array_helper, helper, index, kernel
+from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel
 from dbmine.kernels.lanes import DOUBLES, Lanes, add, at, fill, fma, load, root, store, subtract
 
 
-@array_helper
-def tiled(points: Floats) -> Floats:
-    """The rows by tile, column and lane. Zeros fill the last tile."""
-    tiles = np.zeros((-(-len(points) // DOUBLES), points.shape[1], DOUBLES))
+@helper
+def write_tiles(points: Floats, tiles: Floats) -> None:
+    """The rows by tile, column and lane."""
     for row in range(len(points)):
         for column in range(points.shape[1]):
             tiles[index(row // DOUBLES), column, row & (DOUBLES - 1)] = points[row, column]
-    return tiles
 
 
 @helper
@@ -39,7 +37,9 @@ def silhouette(points: Floats, labels: Int32s, count: int, stop: Int64s) -> floa
     """Rousseeuw's mean silhouette width. A row that is alone in its cluster scores 0."""
     rows, width = points.shape
     # Distances are taken in fours, and those to the spare rows go to a spare cluster.
-    tiles, padded, owners = tiled(points), np.zeros((rows + 3, width)), np.zeros(rows + 3, np.int64)
+    tiles, padded = np.zeros((-(-rows // DOUBLES), width, DOUBLES)), np.zeros((rows + 3, width))
+    write_tiles(points, tiles)
+    owners = np.zeros(rows + 3, np.int64)
     sizes, sums, whole = np.zeros(count + 1), np.empty((count + 1, DOUBLES)), 0.0
     for row in range(rows + 3):
         owners[row] = labels[row] if row < rows else count

@@ -10,10 +10,11 @@ import numpy as np
 
 from dbmine.kernels.gaussians import Mixture, factorise, new_mixture, new_workspace, weigh
 from dbmine.kernels.gram import add_gram
+from dbmine.kernels.hints import keep_apart, refer
 from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel, summing_helper, weight_of
 from dbmine.kernels.lanes import DOUBLES, load, root, store, subtract, times
 from dbmine.kernels.shares import CHUNK, LIKELIEST, LOG_TOTAL, STRIDE, transpose
-from dbmine.kernels.stopping import GOING, Rule, verdict
+from dbmine.kernels.stopping import ADVANCE, BEGIN, GOING, READ, Rule, verdict
 
 ROWS, MASS, LOG_LIKELIHOOD = range(3)
 """What is tallied for the rows of which each component is the likeliest."""
@@ -43,12 +44,20 @@ class State(NamedTuple):
     """-1 until there are covariances: the first pass then goes by given labels."""
 
 
-@kernel
-def start(shares: Floats, means: Floats, covariances: Floats, ridges: Floats, max_steps: int) -> State:
+class _Room(NamedTuple):
+    columns: Floats
+    tile: Floats
+    shares: Floats
+    series: Floats
+    members: Int32s
+    scratch: Floats
+
+
+def new_state(shares: Floats, means: Floats, covariances: Floats, ridges: Floats, max_steps: int) -> State:
     """With no shares, the first pass takes labels, and `covariances` stand in for those of empty components."""
     count, width = means.shape
     size = (width + 4) // 4 * 4
-    state = State(
+    return State(
         shares.copy() if len(shares) else np.empty(count),
         means.copy(),
         covariances.copy(),
@@ -57,29 +66,46 @@ def start(shares: Floats, means: Floats, covariances: Floats, ridges: Floats, ma
         np.empty((count, 2 if covariances.shape[1] == 1 else size, size)),
         np.empty((3, count)),
         np.empty(max_steps + 1),
-        np.zeros(1, np.int64),
+        np.array([0 if len(shares) else -1]),
     )
-    if len(shares):
-        _factorise(state)
-    else:
-        state.steps[0] = -1
-    return state
+
+
+def work(tasks: int, points: Floats, weights: Floats, labels: Int32s, state: State, rule: Rule, stop: Int64s) -> int:
+    (count, width), series = state.means.shape, np.zeros((state.moments.shape[2], STRIDE))
+    scratch = np.empty((1 if tasks == READ else state.covariances.shape[1], width))
+    room = _Room(*new_workspace(count, width), series, np.empty(CHUNK + 1, np.int32), scratch)
+    return _work(tasks, points, weights, labels, state, room, rule, stop)
 
 
 @kernel
-def _factorise(state: State) -> None:
-    scratch = np.empty((state.covariances.shape[1], state.means.shape[1]))
-    factorise(state.shares, state.means, state.covariances, state.mixture, scratch)
+def _work(
+    tasks: int, points: Floats, weights: Floats, labels: Int32s, state: State, room: _Room, rule: Rule, stop: Int64s
+) -> int:
+    own, spare, outcome = refer(state), refer(room), GOING
+    if tasks & BEGIN and state.steps[0] >= 0:
+        _factorise(own, spare)
+    while outcome == GOING and not stop[0]:
+        if tasks & READ:
+            _accumulate(points, weights, labels, own, spare, stop)
+        if tasks & ADVANCE and not stop[0]:
+            outcome = _advance(own, spare, rule)
+        if not (tasks & READ and tasks & ADVANCE):
+            break
+    return outcome
 
 
-@kernel
-def accumulate(points: Floats, weights: Floats, labels: Int32s, state: State, stop: Int64s) -> None:
-    count, width = state.means.shape
-    columns, tile, shares = new_workspace(count, width)
-    series, members = np.zeros((state.moments.shape[2], STRIDE)), np.empty(CHUNK + 1, np.int32)
-    moments, tallies = state.moments, state.tallies
-    _clear(moments.reshape(-1))
-    _clear(tallies.reshape(-1))
+@helper
+def _factorise(state: State, room: _Room) -> None:
+    keep_apart()
+    factorise(state.shares, state.means, state.covariances, state.mixture, room.scratch)
+
+
+@helper
+def _accumulate(points: Floats, weights: Floats, labels: Int32s, state: State, room: _Room, stop: Int64s) -> None:
+    columns, shares, moments, tallies = room.columns, room.shares, state.moments, state.tallies
+    _clear_all(tallies)
+    for component in range(len(moments)):
+        _clear_all(moments[component])
     for first in range(0, len(points), CHUNK):
         if stop[0]:
             break
@@ -88,9 +114,9 @@ def accumulate(points: Floats, weights: Floats, labels: Int32s, state: State, st
         if state.steps[0] < 0:
             _by_label(labels[first : first + len(chunk)], shares)
         else:
-            weigh(columns, len(chunk), state.mixture, tile, shares)
+            weigh(columns, len(chunk), state.mixture, room.tile, shares)
         _tally(own, len(chunk), shares, tallies)
-        _add_moments(chunk, own, columns, shares, state.means, series, members, moments)
+        _add_moments(chunk, own, columns, shares, state.means, room.series, room.members, moments)
 
 
 @helper
@@ -100,9 +126,15 @@ def _clear(array: Floats) -> None:
 
 
 @helper
+def _clear_all(matrix: Floats) -> None:
+    keep_apart()
+    for row in range(len(matrix)):
+        _clear(matrix[row])
+
+
+@helper
 def _by_label(labels: Int32s, shares: Floats) -> None:
-    for component in range(len(shares)):
-        _clear(shares[component])
+    _clear_all(shares)
     for row in range(len(labels)):
         shares[labels[row], row] = 1
 
@@ -175,14 +207,14 @@ def _add_squares(series: Floats, width: int, length: int, moments: Floats) -> No
     for column in range(width + 1):
         squares = products = 0.0
         for place in range(length):
-            squares += series[column, place] ** 2
+            squares += series[column, place] * series[column, place]
             products += series[column, place] * series[width, place]
         moments[0, column] += squares
         moments[1, column] += products
 
 
-@kernel
-def advance(state: State, rule: Rule) -> int:
+@helper
+def _advance(state: State, room: _Room, rule: Rule) -> int:
     """After every row is accumulated: stop, or move to the parameters that make those shares likeliest.
 
     The gain is in the log-likelihood for each unit of weight.
@@ -198,8 +230,8 @@ def advance(state: State, rule: Rule) -> int:
         if outcome != GOING:
             return outcome
     state.steps[0] += 1
-    _maximise(state, mass, np.empty(state.means.shape[1]))
-    _factorise(state)
+    _maximise(state, mass, room.scratch[0])
+    _factorise(state, room)
     return GOING
 
 
@@ -207,8 +239,8 @@ def advance(state: State, rule: Rule) -> int:
 def _maximise(state: State, whole: float, shift: Floats) -> None:
     width, covariances = state.means.shape[1], state.covariances
     is_tied, is_diagonal = len(covariances) < len(state.means), covariances.shape[1] == 1
-    for row in range(covariances.shape[1] if is_tied else 0):
-        _clear(covariances[0, row])
+    if is_tied:
+        _clear_all(covariances[0])
     for component in range(len(state.means)):
         moments, covariance = state.moments[component], covariances[0 if is_tied else component]
         sums = moments[1 if is_diagonal else width]
@@ -216,26 +248,16 @@ def _maximise(state: State, whole: float, shift: Floats) -> None:
         state.shares[component] = max(mass / whole, _STARVED)
         if mass < _STARVED * whole:
             continue
-        for row in range(0 if is_tied else len(covariance)):
-            _clear(covariance[row])
+        if not is_tied:
+            _clear_all(covariance)
         # A pooled variance is a mean over the components, or over the columns.
         part = (mass / whole if is_tied else 1.0) * covariance.shape[1] / width
         for row in range(width):
             shift[row] = sums[row] / mass
             state.means[component, row] += shift[row]
             square = moments[0 if is_diagonal else row, row] / mass
-            variance = max(square - shift[row] ** 2, 0.0) + _RELATIVE_RIDGE * square + state.ridges[row]
+            variance = max(square - shift[row] * shift[row], 0.0) + _RELATIVE_RIDGE * square + state.ridges[row]
             covariance[min(row, len(covariance) - 1), min(row, covariance.shape[1] - 1)] += part * variance
             for column in range(0 if is_diagonal else row):
                 covariance[row, column] += part * (moments[row, column] / mass - shift[row] * shift[column])
                 covariance[column, row] = covariance[row, column]
-
-
-@kernel
-def run(points: Floats, weights: Floats, labels: Int32s, state: State, rule: Rule, stop: Int64s) -> int:
-    """Every step on this thread, for rows that are all one part. It can go on where an earlier run stopped."""
-    outcome = GOING
-    while outcome == GOING and not stop[0]:
-        accumulate(points, weights, labels, state, stop)
-        outcome = advance(state, rule)
-    return outcome

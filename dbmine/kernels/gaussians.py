@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbmine.kernels.gram import dot
-from dbmine.kernels.jit import Floats, Int32s, Int64s, array_helper, helper, index, kernel
+from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel
 from dbmine.kernels.lanes import DOUBLES, Lanes, at, fill, fma, load, store, subtract, times
 from dbmine.kernels.shares import CHUNK, LOG_TOTAL, STRIDE, normalise, transpose
 
@@ -27,13 +27,11 @@ class Mixture(NamedTuple):
     constants: Floats
 
 
-@array_helper
 def new_mixture(count: int, width: int, covariances: Floats) -> Mixture:
     height = 1 if covariances.shape[1] == 1 else (width + 3) // 4 * 4
     return Mixture(np.empty((count, width)), np.zeros((len(covariances), height, width)), np.empty(count))
 
 
-@kernel
 def prepare(shares: Floats, means: Floats, covariances: Floats) -> Mixture:
     """If a covariance is not positive definite, a constant is not finite."""
     mixture = new_mixture(len(means), means.shape[1], covariances)
@@ -41,7 +39,7 @@ def prepare(shares: Floats, means: Floats, covariances: Floats) -> Mixture:
     return mixture
 
 
-@helper
+@kernel
 def factorise(shares: Floats, means: Floats, covariances: Floats, mixture: Mixture, scratch: Floats) -> None:
     width, log_scale = means.shape[1], 0.0
     for component in range(len(means)):
@@ -134,19 +132,31 @@ def _whiten(tile: Floats, factor: Floats, keep: bool) -> Lanes:
     return length
 
 
-@array_helper
 def new_workspace(count: int, width: int) -> tuple[Floats, Floats, Floats]:
     """The `columns`, `tile` and `shares` that `weigh` takes."""
     return np.zeros((width, STRIDE)), np.empty((width + 3, DOUBLES)), np.empty((count + 2, STRIDE))
 
 
-@kernel
 def posteriors(
     points: Floats, cuts: Int64s, owners: Int64s, mixtures: Mixture, numbers: Int32s, shares: Floats, densities: Floats
 ) -> None:
     """Each row's shares and log density under its run's owner. `mixtures` has a leading axis of owners."""
-    count = mixtures.means.shape[1]
-    columns, tile, weighed = new_workspace(count, points.shape[1])
+    workspace = new_workspace(*mixtures.means.shape[1:])
+    _posteriors(points, cuts, owners, mixtures, numbers, workspace, shares, densities)
+
+
+@kernel
+def _posteriors(
+    points: Floats,
+    cuts: Int64s,
+    owners: Int64s,
+    mixtures: Mixture,
+    numbers: Int32s,
+    workspace: tuple[Floats, Floats, Floats],
+    shares: Floats,
+    densities: Floats,
+) -> None:
+    count, (columns, tile, weighed) = mixtures.means.shape[1], workspace
     for run in range(len(owners)):
         owner = owners[run]
         mixture = Mixture(mixtures.means[owner], mixtures.factors[owner], mixtures.constants[owner])

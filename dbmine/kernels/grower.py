@@ -1,6 +1,7 @@
 """The one grower of trees. It takes waiting nodes off a stack, and can stop and go on between any two."""
 
 import math
+from collections.abc import Callable
 
 from dbmine.kernels.bench import (
     DEPTH,
@@ -52,21 +53,37 @@ DEEP, DEEP_WORK = 2000, 100_000_000
 
 
 @kernel
-def grow(
+def grow_binary(
     table: Table, rules: Rules, bench: Bench, tree: Tree, waiting: int, budget: int, stop: Int64s
 ) -> tuple[int, int]:
     """Work through about `budget` rows of nodes. Returns why it stopped, and how many nodes wait."""
     keep_small()
-    return _grow(refer(table), refer(rules), refer(bench), refer(tree), waiting, budget, stop)
+    return _grow(refer(table), refer(rules), refer(bench), refer(tree), waiting, budget, stop, _choose_binary)
+
+
+@kernel
+def grow_multiway(
+    table: Table, rules: Rules, bench: Bench, tree: Tree, waiting: int, budget: int, stop: Int64s
+) -> tuple[int, int]:
+    """The same for rules that are multiway. Apart, neither waits for the other's ways of cutting to compile."""
+    keep_small()
+    return _grow(refer(table), refer(rules), refer(bench), refer(tree), waiting, budget, stop, _choose_multiway)
 
 
 @helper
 def _grow(
-    table: Table, rules: Rules, bench: Bench, tree: Tree, waiting: int, budget: int, stop: Int64s
+    table: Table,
+    rules: Rules,
+    bench: Bench,
+    tree: Tree,
+    waiting: int,
+    budget: int,
+    stop: Int64s,
+    choose: Callable[[Table, Rules, Bench, Int32s, Floats, Whole], int],
 ) -> tuple[int, int]:
     while waiting and budget > 0 and not stop[0]:
         task = bench.pending[waiting - 1]
-        node, start, depth = index(task[NODE]), task[START], task[DEPTH]
+        node, start, depth = task[NODE], task[START], task[DEPTH]
         end = task[END] + task[SHARED_END] - task[SHARED_START]
         # Room for a binary split is checked now, since trying the node again would take other random draws.
         if end > len(bench.rows) or waiting == len(bench.pending):
@@ -75,9 +92,7 @@ def _grow(
             return TREE_FULL, waiting
         if depth > DEEP and depth * (end - start) > DEEP_WORK:
             return TOO_DEEP, waiting
-        for offset in range(end - task[END]):
-            shared, own = task[SHARED_START] + offset, task[END] + offset
-            bench.rows[own], bench.weights[own] = bench.rows[shared], bench.weights[shared] * bench.shares[waiting - 1]
+        _take_shared(bench, waiting - 1)
         rows, weights, figures = bench.rows[start:end], bench.weights[start:end], tree.figures[node]
         width, slot = _describe(table, rules, bench, rows, weights, figures), -1
         weight = figures[WEIGHT]
@@ -89,7 +104,7 @@ def _grow(
             and weight >= max(rules.min_split, 2 * rules.min_leaf)
         ):
             whole = Whole(rules.task, rules.is_entropy, width, TOTAL, weight, rules.min_leaf)
-            slot = _choose(table, rules, bench, rows, weights, whole)
+            slot = choose(table, rules, bench, rows, weights, whole)
         if slot < 0:
             if not _make_leaf(rules, bench, tree, node, rows, weights, width):
                 return TREE_FULL, waiting
@@ -101,6 +116,15 @@ def _grow(
             waiting += tree.spans[node, BRANCHES] - 1
         budget -= len(rows) * (1 + 7 * (slot >= 0)) // 8 + 16
     return PAUSED, waiting
+
+
+@helper
+def _take_shared(bench: Bench, top: int) -> None:
+    """Add the node's share of the rows that it has with its siblings to its own."""
+    task, rows, weights = bench.pending[top], bench.rows, bench.weights
+    for shared in range(task[SHARED_START], task[SHARED_END]):
+        own = index(task[END] + shared - task[SHARED_START])
+        rows[own], weights[own] = rows[index(shared)], weights[index(shared)] * bench.shares[top]
 
 
 @helper
@@ -164,10 +188,10 @@ def _describe(table: Table, rules: Rules, bench: Bench, rows: Int32s, weights: F
 
 
 @helper
-def _choose(table: Table, rules: Rules, bench: Bench, rows: Int32s, weights: Floats, node: Whole) -> int:
+def _choose_binary(table: Table, rules: Rules, bench: Bench, rows: Int32s, weights: Floats, node: Whole) -> int:
     """The slot to split by, or -1."""
     slots, chosen, best = bench.slots, -1, 1e-9 * node.weight if rules.task == EVENTS else NO_GAIN
-    is_twig, page, is_on_page = len(rows) <= TWIG and node.task != EVENTS and not rules.is_multiway, 0, False
+    is_twig, page, is_on_page = len(rows) <= TWIG and node.task != EVENTS, 0, False
     if is_twig:
         line_up(table, bench, rows, weights, node)
     elif len(rows) <= 2 * TWIG:
@@ -183,7 +207,7 @@ def _choose(table: Table, rules: Rules, bench: Bench, rows: Int32s, weights: Flo
         if is_read:
             gain = best_gain(bench, len(rows), node, page)
         else:
-            gain = _try_slot(table, rules, bench, rows, weights, node, slot, NO_GAIN if rules.is_multiway else best)
+            gain = _try_slot(table, rules, bench, rows, weights, node, slot, best)
         is_best = (gain >= 0) & (gain > best * TIE)
         chosen, best, is_on_page = (
             pick(is_best, slot, chosen),
@@ -193,9 +217,7 @@ def _choose(table: Table, rules: Rules, bench: Bench, rows: Int32s, weights: Flo
         page ^= OTHER_PAGE * is_best
     if is_on_page:
         note_cut(bench.twig, len(rows), page ^ OTHER_PAGE, best, node.weight, bench.found[index(chosen)])
-    if rules.by_ratio:
-        return _choose_by_ratio(table, bench, node.weight)
-    return -1 if rules.is_c45 and best <= 1e-6 * node.weight else chosen
+    return chosen
 
 
 @helper
@@ -203,19 +225,44 @@ def _try_slot(
     table: Table, rules: Rules, bench: Bench, rows: Int32s, weights: Floats, node: Whole, slot: int, rival: float
 ) -> float:
     """Its gain, by a histogram."""
-    levels, codes = table.levels[index(slot)], wide(table.code_counts[index(slot)])
+    levels = table.levels[index(slot)]
     if node.task == NUMBERS and not levels and not table.is_coarse[index(slot)]:
         # Only the bounds inside bins need the squares.
         node = Whole(node.task, node.is_entropy, 2, node.column, node.weight, node.least)
-    fill_cells(table.codes[index(slot)], rows, weights, node.task, node.width, bench)
-    seen = list_seen(bench, codes)
+    seen = _fill(table, bench, rows, weights, node, slot)
     if not levels:
         cut_number(table, rules, bench, rows, weights, node, slot, seen, rival)
-    elif rules.is_multiway:
-        branch_levels(rules, bench, node, slot, seen)
     else:
-        cut_levels(bench, node, slot, seen, rival, (seen - 1) / (len(rows) - 1) * (levels > MANY_LEVELS))
+        size = node.weight if rules.is_counted else float(len(rows))
+        cut_levels(bench, node, slot, seen, rival, (seen - 1) / (size - 1) * (levels > MANY_LEVELS))
     return bench.found[index(slot), GAIN]  # type: ignore[no-any-return]
+
+
+@helper
+def _fill(table: Table, bench: Bench, rows: Int32s, weights: Floats, node: Whole, slot: int) -> int:
+    """Make the slot's histogram, and return how many codes it has."""
+    codes = wide(table.code_counts[index(slot)])
+    fill_cells(table.codes[index(slot)], codes, rows, weights, node.task, node.width, bench)
+    return list_seen(bench, codes)
+
+
+@helper
+def _choose_multiway(table: Table, rules: Rules, bench: Bench, rows: Int32s, weights: Floats, node: Whole) -> int:
+    chosen, best = -1, NO_GAIN
+    if len(rows) <= 2 * TWIG:
+        fetch_rows(table.values, rows)
+    for slot in range(len(table.levels)):
+        seen = _fill(table, bench, rows, weights, node, slot)
+        if table.levels[slot]:
+            branch_levels(rules, bench, node, slot, seen)
+        else:
+            cut_number(table, rules, bench, rows, weights, node, slot, seen, NO_GAIN)
+        gain = bench.found[slot, GAIN]
+        if gain >= 0 and gain > best * TIE:
+            chosen, best = slot, gain
+    if rules.by_ratio:
+        return _choose_by_ratio(table, bench, node.weight)
+    return -1 if rules.is_c45 and best <= 1e-6 * node.weight else chosen
 
 
 @helper
@@ -253,6 +300,9 @@ def _make_leaf(rules: Rules, bench: Bench, tree: Tree, node: int, rows: Int32s, 
         else:
             tree.items[item], tree.amounts[item] = 0, tree.figures[node, WEIGHT]
         tree.nexts[item] = last - count + place + 1 if place + 1 < count else -1
+    guesses, prediction = bench.guesses, tree.figures[node, PREDICTION]
+    for place in range(len(rows) if len(guesses) else 0):
+        guesses[index(rows[place])] = prediction
     note_leaf(tree, node, 0)
     tree.spans[node, FIRST], tree.spans[node, LAST] = last - count if count else -1, last - 1
     return True

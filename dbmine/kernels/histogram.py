@@ -1,35 +1,46 @@
 """A node's rows, summed by their codes in one slot, and put in order."""
 
-from dbmine.kernels.bench import Bench
+from dbmine.kernels.bench import SPARE_CODES, Bench
 from dbmine.kernels.bins import Codes
 from dbmine.kernels.cuts import AMOUNT, CLASSES, EXTRA, WEIGHT
-from dbmine.kernels.hints import keep_apart
-from dbmine.kernels.jit import Floats, Int32s, helper, index, lowest_bit, nonzero_bits
+from dbmine.kernels.hints import keep_apart, pick
+from dbmine.kernels.jit import Floats, Int32s, helper, index, lowest_bit, nonzero_bits, wide
 
 KEY, POSITION, SORTED_KEY = range(3)
 PICK, SORTED_PICK, _BUCKETS = range(3)
 """The rows of a bench's `keys` and `picks` in a sort."""
 _SHORT = 12
+_WORTH_TURNS = 48
 
 
 @helper
-def fill_cells(codes: Codes, rows: Int32s, weights: Floats, task: int, width: int, bench: Bench) -> None:
+def fill_cells(codes: Codes, spare: int, rows: Int32s, weights: Floats, task: int, width: int, bench: Bench) -> None:
+    """Each sum in a cell waits for the one before, so a code that looks common takes turns among those from `spare`."""
     keep_apart()
-    cells, seen, labels, amounts = bench.cells, bench.seen, bench.labels, bench.amounts
+    cells, seen, labels, amounts, common = bench.cells, bench.seen, bench.labels, bench.amounts, -1
+    if len(rows) > _WORTH_TURNS * width:
+        first, middle = codes[index(rows[0])], codes[index(rows[len(rows) >> 1])]
+        common = wide(first if first == codes[index(rows[-1])] else middle)
     if task == CLASSES:
         for place in range(len(rows)):
-            code = codes[index(rows[place])]
-            cells[index(code * width + labels[place])] += weights[place]
-            seen[code] = 1
+            code = wide(codes[index(rows[place])])
+            cell = pick(code == common, spare + (place & (SPARE_CODES - 1)), code) * width
+            cells[index(cell + labels[place])] += weights[place]
+            seen[index(code)] = 1
     else:
         for place in range(len(rows)):
-            code = codes[index(rows[place])]
-            cell = code * width
+            code = wide(codes[index(rows[place])])
+            cell = pick(code == common, spare + (place & (SPARE_CODES - 1)), code) * width
             cells[index(cell + AMOUNT)] += amounts[0, place]
             cells[index(cell + WEIGHT)] += weights[place]
             if width > EXTRA:
                 cells[index(cell + EXTRA)] += amounts[1, place]
-            seen[code] = 1
+            seen[index(code)] = 1
+    for row in range(width * (common >= 0)):
+        whole = 0.0
+        for code in range(spare, spare + SPARE_CODES):
+            whole, cells[index(code * width + row)] = whole + cells[index(code * width + row)], 0
+        cells[index(common * width + row)] = whole
 
 
 @helper
@@ -88,15 +99,15 @@ def sort_picks(keys: Floats, picks: Int32s, count: int) -> None:
         gap = buckets[bucket + 1] - buckets[bucket]
         while gap > _SHORT or (gap > 4 and buckets[bucket + 1] - buckets[bucket] > _SHORT):
             gap = gap * 3 // 7 | 1
-            _insert(sorted_keys, sorted_picks, buckets[bucket], buckets[bucket + 1], gap)
+            _insert(sorted_keys, sorted_picks, wide(buckets[bucket]), wide(buckets[bucket + 1]), gap)
     _insert(sorted_keys, sorted_picks, 0, count, 1)
 
 
 @helper
 def _insert(keys: Floats, picks: Int32s, first: int, last: int, gap: int) -> None:
     for place in range(first + gap, last):
-        key, pick = keys[index(place)], picks[index(place)]
+        key, own = keys[index(place)], picks[index(place)]
         while place >= first + gap and keys[index(place - gap)] > key:
             keys[index(place)], picks[index(place)] = keys[index(place - gap)], picks[index(place - gap)]
             place -= gap
-        keys[index(place)], picks[index(place)] = key, pick
+        keys[index(place)], picks[index(place)] = key, own

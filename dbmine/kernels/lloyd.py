@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dbmine.kernels.hints import keep_apart, refer
 from dbmine.kernels.jit import (
     Floats,
     Int32s,
@@ -20,10 +21,21 @@ from dbmine.kernels.jit import (
     kernel,
     summing_helper,
     weight_of,
+    wide,
 )
 from dbmine.kernels.lanes import SINGLES
-from dbmine.kernels.nearest import GAP, LABEL, find, new_screen, squared_distance, unit_for, write_screen
-from dbmine.kernels.stopping import GOING, Rule, verdict
+from dbmine.kernels.nearest import (
+    GAP,
+    LABEL,
+    Batch,
+    find,
+    new_batch,
+    new_screen,
+    squared_distance,
+    unit_for,
+    write_screen,
+)
+from dbmine.kernels.stopping import ADVANCE, BEGIN, GOING, READ, Rule, verdict
 
 # A cluster's totals end with these, after a sum for each column.
 _COUNT, _MASS, _INERTIA, _TRAFFIC = -4, -3, -2, -1
@@ -48,28 +60,57 @@ class State(NamedTuple):
     notes: Floats
 
 
-@kernel
-def start(rows: int, centres: Floats, max_steps: int) -> State:
+class Room(NamedTuple):
+    """What one thread needs to READ."""
+
+    due: Singles
+    queue: Int32s
+    batch: Batch
+
+
+def new_state(rows: int, centres: Floats, max_steps: int) -> State:
+    """It takes over the centres."""
     count, width = centres.shape
-    state = State(
-        centres.copy(),
-        np.empty(rows, np.int32),
-        np.empty(rows, np.float32),
-        np.empty(count),
-        new_screen(count, width),
-        np.empty((count, width + 4)),
-        np.zeros((count, width + 4)),
-        np.empty(max_steps + 1),
-        np.zeros(3),
-    )
-    _forget(state)
-    return state
+    by_row, (totals, changes) = (np.empty(rows, np.int32), np.empty(rows, np.float32)), np.zeros((2, count, width + 4))
+    screen, history = new_screen(count, width), np.zeros(max_steps + 1)
+    return State(centres, *by_row, np.empty(count), screen, totals, changes, history, np.zeros(3))
+
+
+def new_room(count: int, width: int) -> Room:
+    return Room(np.empty(count + 1, np.float32), np.empty(_SCAN + 2 * SINGLES, np.int32), new_batch(width))
+
+
+def work(tasks: int, points: Floats, weights: Floats, state: State, rule: Rule, stop: Int64s) -> int:
+    return _work(tasks, points, weights, state, new_room(*state.centres.shape), rule, stop)
+
+
+@kernel
+def _work(tasks: int, points: Floats, weights: Floats, state: State, room: Room, rule: Rule, stop: Int64s) -> int:
+    return perform(tasks, points, weights, refer(state), refer(room), rule, stop)
+
+
+@helper
+def perform(tasks: int, points: Floats, weights: Floats, state: State, room: Room, rule: Rule, stop: Int64s) -> int:
+    if tasks & BEGIN:
+        state.notes[_STEPS] = 0
+        _forget(state)
+    outcome = GOING
+    while outcome == GOING and not stop[0]:
+        if tasks & READ:
+            _assign(points, weights, state, room)
+        if tasks & ADVANCE:
+            outcome = _advance(points, weights, state, rule)
+        if not (tasks & READ and tasks & ADVANCE):
+            break
+    return outcome
 
 
 @helper
 def _forget(state: State) -> None:
-    for row in range(len(state.labels)):
-        state.labels[row], state.expiry[row] = len(state.centres), -np.inf
+    keep_apart()
+    labels, expiry = state.labels, state.expiry
+    for row in range(len(labels)):
+        labels[row], expiry[row] = len(state.centres), -np.inf
     for cluster in range(len(state.centres)):
         state.drift[cluster] = 0
         for column in range(state.totals.shape[1]):
@@ -78,21 +119,14 @@ def _forget(state: State) -> None:
     write_screen(state.centres, state.notes[_UNIT], state.screen)
 
 
-@kernel
-def assign(points: Floats, weights: Floats, state: State) -> None:
-    """Move each row to its nearest centre."""
-    due = np.zeros(len(state.centres) + 1, np.float32)
-    tile, found = np.zeros((points.shape[1], SINGLES), np.float32), np.empty((2, SINGLES), np.float32)
-    _assign(points, weights, state, due, np.empty(_SCAN + 2 * SINGLES, np.int32), tile, found)
-
-
 @helper
-def _assign(
-    points: Floats, weights: Floats, state: State, due: Singles, rows: Int32s, tile: Singles, found: Singles
-) -> None:
+def _assign(points: Floats, weights: Floats, state: State, room: Room) -> None:
+    """Move each row to its nearest centre."""
+    due, rows, found = room.due, room.queue, room.batch.found
     centres, labels, expiry, changes = state.centres, state.labels, state.expiry, state.changes
     for cluster in range(len(centres)):
         due[cluster] = state.drift[cluster] * (1 + _MARGIN)
+    due[len(centres)] = 0
     waiting, last, drift, unit = 0, len(points), state.drift, state.notes[_UNIT]
     for scan in range(0, last, _SCAN):
         for row in range(scan, min(scan + _SCAN, last)):
@@ -102,19 +136,19 @@ def _assign(
         ready = waiting if scan + _SCAN >= last else max(waiting - SINGLES, 0) & -SINGLES
         for head in range(0, ready, SINGLES):
             batch = rows[head : min(head + SINGLES, ready)]
-            find(points, rows[head:waiting], centres, unit, state.screen, tile, found)
+            find(points, rows[head:waiting], centres, unit, state.screen, room.batch)
             moved = 0
             for lane in range(len(batch)):
-                row, label = index(batch[lane]), np.int32(found[LABEL, lane])
+                row, label = index(batch[lane]), int(found[LABEL, lane])
                 expiry[row] = (found[GAP, lane] + drift[index(label)]) * (1 - _MARGIN)
                 batch[index(moved)], found[LABEL, index(moved)] = row, label
                 moved += labels[row] != label
             for lane in range(moved):
-                mover, weight = batch[lane], weight_of(weights, batch[lane])
-                if labels[index(mover)] < len(centres):
-                    _tally(points, mover, centres, labels[index(mover)], -weight, changes)
-                labels[index(mover)] = np.int32(found[LABEL, lane])
-                _tally(points, mover, centres, labels[index(mover)], weight, changes)
+                mover, label = wide(batch[lane]), int(found[LABEL, lane])
+                weight, old, labels[index(mover)] = weight_of(weights, mover), wide(labels[index(mover)]), label
+                if old < len(centres):
+                    _tally(points, mover, centres, old, -weight, changes)
+                _tally(points, mover, centres, label, weight, changes)
         waiting -= ready
         for place in range(waiting):
             rows[place] = rows[ready + place]
@@ -134,17 +168,12 @@ def _tally(points: Floats, row: int, centres: Floats, cluster: int, weight: floa
     own[_TRAFFIC] += abs(weight)
 
 
-@kernel
-def advance(points: Floats, weights: Floats, state: State, rule: Rule) -> int:
+@helper
+def _advance(points: Floats, weights: Floats, state: State, rule: Rule) -> int:
     """After every row is assigned: stop, or move each centre to the mean of its rows.
 
     Of the rows it needs only those furthest from their centres, and only if it `lacks_rows`.
     """
-    return _advance(points, weights, state, rule)
-
-
-@helper
-def _advance(points: Floats, weights: Floats, state: State, rule: Rule) -> int:
     totals, changes, notes = state.totals, state.changes, state.notes
     inertia, moved, any_empty, shrunk = 0.0, False, False, False
     for cluster in range(len(totals)):
@@ -177,7 +206,7 @@ def _repair(points: Floats, weights: Floats, state: State) -> None:
     """Give each empty cluster the row that is furthest from its centre and not alone there."""
     centres, labels, totals, distances = state.centres, state.labels, state.totals, state.expiry
     for row in range(len(points)):
-        distances[row] = math.sqrt(squared_distance(points, row, centres, labels[row])) * state.notes[_UNIT]
+        distances[row] = math.sqrt(squared_distance(points, row, centres, wide(labels[row]))) * state.notes[_UNIT]
     for cluster in range(len(centres)):
         if totals[cluster, _COUNT] == 0:
             furthest = -1
@@ -185,7 +214,7 @@ def _repair(points: Floats, weights: Floats, state: State) -> None:
                 if (furthest < 0 or distances[row] > distances[furthest]) and totals[labels[row], _COUNT] > 1:
                     furthest = row
             if furthest >= 0:
-                _tally(points, furthest, centres, labels[furthest], -weight_of(weights, furthest), totals)
+                _tally(points, furthest, centres, wide(labels[furthest]), -weight_of(weights, furthest), totals)
                 labels[furthest] = cluster
                 for column in range(points.shape[1]):
                     centres[cluster, column] = points[furthest, column]
@@ -214,16 +243,6 @@ def _move(state: State) -> None:
     write_screen(centres, state.notes[_UNIT], state.screen)
 
 
-@kernel
-def run(points: Floats, weights: Floats, state: State, rule: Rule, stop: Int64s) -> int:
-    """Every step on this thread, for rows that are all one part."""
-    outcome = GOING
-    while outcome == GOING and not stop[0]:
-        assign(points, weights, state)
-        outcome = advance(points, weights, state, rule)
-    return outcome
-
-
 @helper
 def last_inertia(state: State) -> float:
     return float(state.history[int(state.notes[_STEPS])])
@@ -244,7 +263,6 @@ def history(state: State) -> Floats:
     return state.history[1 : int(state.notes[_STEPS]) + 1]
 
 
-@kernel
 def summarise(points: Floats, weights: Floats, labels: Int32s, centres: Floats) -> Floats:
     """For each cluster: its sum of squared deviations in each column, then its count and its weight."""
     summary = np.zeros((len(centres), points.shape[1] + 2))
@@ -252,33 +270,13 @@ def summarise(points: Floats, weights: Floats, labels: Int32s, centres: Floats) 
     return summary
 
 
-@helper
+@kernel
 def _summarise(points: Floats, weights: Floats, labels: Int32s, centres: Floats, summary: Floats) -> None:
     width = points.shape[1]
     for row in range(len(points)):
         cluster, weight = index(labels[row]), weight_of(weights, row)
         for column in range(width):
-            summary[cluster, column] += weight * (points[row, column] - centres[cluster, column]) ** 2
+            deviation = points[row, column] - centres[cluster, column]
+            summary[cluster, column] += weight * (deviation * deviation)
         summary[cluster, width] += 1
         summary[cluster, width + 1] += weight
-
-
-@kernel
-def conclude(
-    summary: Floats, steps: Floats, numbers: Int32s, variances: Floats, counts: Int32s, shares: Floats
-) -> float:
-    """Number the clusters, heaviest first, and describe them. Returns the inertia, which also ends the history."""
-    inertia = whole = 0.0
-    for cluster in range(len(summary)):
-        mass, numbers[cluster], counts[cluster] = summary[cluster, -1], 0, summary[cluster, -2]
-        whole += mass
-        for other in range(len(summary)):
-            numbers[cluster] += summary[other, -1] > mass or (summary[other, -1] == mass and other < cluster)
-        for column in range(variances.shape[1]):
-            inertia += summary[cluster, column]
-            variances[cluster, column] = summary[cluster, column] / mass if mass else 0
-    for cluster in range(len(summary)):
-        shares[cluster] = summary[cluster, -1] / whole
-    if len(steps):
-        steps[-1] = inertia
-    return inertia

@@ -1,6 +1,7 @@
 """The nearest centre of each row, exactly: found in float32, and again in float64 if rounding could have changed it."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,12 +10,12 @@ from dbmine.kernels.jit import (
     Int32s,
     Int64s,
     Singles,
-    array_helper,
     helper,
     index,
     kernel,
     prefetch,
     summing_helper,
+    wide,
 )
 from dbmine.kernels.lanes import (
     SINGLES,
@@ -39,11 +40,23 @@ _EPSILON = 2.0**-24
 _SMALLEST, _LARGEST = 1e-30, 1e30
 
 
+class Batch(NamedTuple):
+    """Room for `find`."""
+
+    tile: Singles
+    found: Singles
+
+
+def new_batch(width: int) -> Batch:
+    return Batch(np.zeros((width, SINGLES), np.float32), np.empty((2, SINGLES), np.float32))
+
+
 @summing_helper
 def squared_distance(points: Floats, row: int, centres: Floats, centre: int) -> float:
     distance = 0.0
     for column in range(points.shape[1]):
-        distance += (points[index(row), column] - centres[index(centre), column]) ** 2
+        deviation = points[index(row), column] - centres[index(centre), column]
+        distance += deviation * deviation
     return distance
 
 
@@ -57,7 +70,6 @@ def unit_for(centres: Floats) -> float:
     return 1 / reach if reach > 1e-300 else 1.0
 
 
-@array_helper
 def new_screen(count: int, width: int) -> Singles:
     return np.empty(((count + 3) // 4 * 4, width + 1), np.float32)
 
@@ -83,18 +95,16 @@ def rank(distance: Lanes, centre: int, ranking: tuple[Lanes, Lanes, Lanes]) -> t
 
 
 @helper
-def find(
-    points: Floats, queue: Int32s, centres: Floats, unit: float, screen: Singles, tile: Singles, found: Singles
-) -> None:
+def find(points: Floats, queue: Int32s, centres: Floats, unit: float, screen: Singles, batch: Batch) -> None:
     """For the first SINGLES rows in the queue: the nearest centre, or the first of equals, and a lower bound on how
     much further the next is."""
-    width, rows = points.shape[1], queue[:SINGLES]
+    width, rows, (tile, found) = points.shape[1], queue[:SINGLES], batch
     turned = len(rows) & -8 if width >= 8 else 0
     for lane in range(0, turned, 8):
-        ahead = queue[lane + (SINGLES if width <= 32 else 16) :][:8]
+        ahead = lane + (SINGLES if width <= 32 else 16)
         for column in range(0, width, 8):
-            for row in ahead:
-                prefetch(points, row * width + column)
+            for place in range(ahead, min(ahead + 8, len(queue))):
+                prefetch(points, at(queue, place) * width + column)
             turn(points, rows, lane, min(column, width - 8), unit, tile)
     for column in range(width if turned < len(rows) else 0):
         for lane in range(turned, len(rows)):
@@ -104,7 +114,7 @@ def find(
         if not found[GAP, lane] > 0:
             best, label, second = np.inf, 0, np.inf
             for centre in range(len(centres)):
-                distance = squared_distance(points, rows[lane], centres, centre)
+                distance = squared_distance(points, wide(rows[lane]), centres, centre)
                 if distance < best:
                     best, label, second = distance, centre, best
                 elif distance < second:
@@ -138,43 +148,64 @@ def _screen(tile: Singles, screen: Singles, found: Singles) -> None:
     store(found, GAP * SINGLES, if_less(norm, _LARGEST, subtract(lower, upper), 0))
 
 
-@kernel
 def nearest(points: Floats, centres: Floats, labels: Int32s, distances: Floats) -> None:
     """Each row's nearest centre, and its squared distance."""
-    unit, screen = unit_for(centres), new_screen(len(centres), centres.shape[1])
-    write_screen(centres, unit, screen)
-    tile, found = np.zeros((points.shape[1], SINGLES), np.float32), np.empty((2, SINGLES), np.float32)
-    _nearest(points, centres, unit, screen, tile, found, labels, distances)
+    run, numbers = (np.array([0, len(points)]), np.zeros(1, np.int64)), np.arange(len(centres), dtype=np.int32)
+    nearest_in_runs(points, *run, centres[None], numbers[None], labels, distances, is_squared=True)
 
 
-@helper
+def nearest_in_runs(
+    points: Floats,
+    cuts: Int64s,
+    owners: Int64s,
+    centres: Floats,
+    numbers: Int32s,
+    labels: Int32s,
+    distances: Floats,
+    is_squared: bool = False,
+) -> None:
+    """The number of each row's nearest centre among those of its run's owner, and the distance."""
+    room = new_screen(*centres.shape[1:]), new_batch(points.shape[1])
+    _nearest(points, cuts, owners, centres, numbers, *room, labels, distances)
+    if not is_squared:
+        np.sqrt(distances, out=distances)
+
+
+@kernel
 def _nearest(
     points: Floats,
+    cuts: Int64s,
+    owners: Int64s,
     centres: Floats,
-    unit: float,
+    numbers: Int32s,
     screen: Singles,
-    tile: Singles,
-    found: Singles,
+    batch: Batch,
     labels: Int32s,
     distances: Floats,
 ) -> None:
-    for row in range(len(points)):
-        labels[row] = row
-    for first in range(0, len(points), SINGLES):
-        rows = labels[first : first + SINGLES]
-        find(points, labels[first:], centres, unit, screen, tile, found)
-        for lane in range(len(rows)):
-            rows[lane] = int(found[LABEL, lane])
-            distances[first + lane] = squared_distance(points, first + lane, centres, rows[lane])
-
-
-@kernel
-def nearest_in_runs(
-    points: Floats, cuts: Int64s, owners: Int64s, centres: Floats, numbers: Int32s, labels: Int32s, distances: Floats
-) -> None:
-    """The number of each row's nearest centre among those of its run's owner, and the distance."""
     for run in range(len(owners)):
-        first, last, owner = cuts[run], cuts[run + 1], owners[run]
-        nearest(points[first:last], centres[owner], labels[first:last], distances[first:last])
-        for row in range(first, last):
-            labels[row], distances[row] = numbers[owner, labels[row]], math.sqrt(distances[row])
+        own = owners[run]
+        _label(points, cuts[run], centres[own], numbers[own], screen, batch, labels[: cuts[run + 1]], distances)
+
+
+@helper
+def _label(
+    points: Floats,
+    start: int,
+    centres: Floats,
+    numbers: Int32s,
+    screen: Singles,
+    batch: Batch,
+    labels: Int32s,
+    distances: Floats,
+) -> None:
+    unit = unit_for(centres)
+    write_screen(centres, unit, screen)
+    for row in range(start, len(labels)):
+        labels[index(row)] = row
+    for first in range(start, len(labels), SINGLES):
+        find(points, labels[first:], centres, unit, screen, batch)
+        for row in range(first, min(first + SINGLES, len(labels))):
+            label = int(batch.found[LABEL, index(row - first)])
+            labels[index(row)] = numbers[index(label)]
+            distances[index(row)] = squared_distance(points, row, centres, label)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dbmine.kernels.hints import keep_small, refer
-from dbmine.kernels.jit import Floats, Int32s, Int64s, atomic_add, helper, index, kernel
+from dbmine.kernels.jit import Floats, Int32s, Int64s, atomic_add, helper, index, kernel, wide
 
 LEAF = -1
 MISSING_LEFT, MISSING_RIGHT, SUBSET, MULTIWAY = range(4)
@@ -94,9 +94,9 @@ def list_subtree(tree: Tree, node: int, listed: Int32s) -> int:
     """The node and all below it, breadth first. Returns their number."""
     listed[0], done, count = node, 0, 1
     while done < count:
-        node, done = listed[index(done)], done + 1
-        for branch in range(tree.spans[index(node), BRANCHES]):
-            listed[index(count)], count = tree.links[index(node), CHILD] + branch, count + 1
+        own, done = index(listed[index(done)]), done + 1
+        for branch in range(tree.spans[own, BRANCHES]):
+            listed[index(count)], count = tree.links[own, CHILD] + branch, count + 1
     return count
 
 
@@ -120,7 +120,7 @@ def tally_subtree(tree: Tree, node: int, targets: Int32s, masses: Floats, classe
     count = 0
     for below in listed[: list_subtree(tree, node, listed)]:
         if not tree.spans[index(below), BRANCHES]:
-            count = tally(tree, tree.spans[index(below), FIRST], targets, masses, classes, count)
+            count = tally(tree, wide(tree.spans[index(below), FIRST]), targets, masses, classes, count)
     return count
 
 
@@ -194,7 +194,7 @@ def _store(
             source = node if tree.figures[own, WEIGHT] > 0 else parents[place]
             prediction = tree.figures[index(source), PREDICTION]
             out.tests[place], out.branches[place], out.numbers[place] = LEAF, 0, prediction
-            for label in classes[: tally_subtree(tree, source, targets, masses, classes, listed)]:
+            for label in classes[: tally_subtree(tree, wide(source), targets, masses, classes, listed)]:
                 out.items[index(items)], out.amounts[index(items)] = label, masses[index(label)]
                 masses[index(label)], items = 0, items + 1
         out.lengths[place], done = items - first, done + 1
@@ -210,6 +210,14 @@ def load(stored: Stored, sizes: Int32s, levels: Int32s, classes: int, is_hard: b
 
     A leaf's LABEL is its class if it has one only, or if votes are hard. Otherwise it is MIXED, or a NUMBER.
     """
+    keep_small()
+    return _load(refer(stored), sizes, levels, classes, is_hard, refer(tree), roots)
+
+
+@helper
+def _load(
+    stored: Stored, sizes: Int32s, levels: Int32s, classes: int, is_hard: bool, tree: Tree, roots: Int64s
+) -> bool:
     base, item_base, node, item = tree.used[NODES], tree.used[ITEMS], 0, 0
     for number in range(len(sizes)):
         roots[number, 0], roots[number, 1], child, end = base + node, 0, node + 1, node + sizes[number]
@@ -238,11 +246,11 @@ def load(stored: Stored, sizes: Int32s, levels: Int32s, classes: int, is_hard: b
             if is_leaf:
                 if not (weight > 0 and (classes == 0 or 0 <= value < classes)):
                     return False
-                note_leaf(tree, own, NUMBER if not classes else int(value) if is_hard or length == 1 else MIXED)
+                note_leaf(tree, base + node, NUMBER if not classes else int(value) if is_hard or length == 1 else MIXED)
                 if not classes:
                     tree.figures[own, PREDICTION] = value
             elif test & SUBSET:
-                note_levels(tree, own)
+                note_levels(tree, base + node)
             node, child, item = node + 1, child + branches, item + length
         if child != end:
             return False

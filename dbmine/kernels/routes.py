@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dbmine.kernels.hints import refer
 from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel, prefetch, wide
 from dbmine.kernels.lanes import at
 from dbmine.kernels.nodes import (
@@ -51,6 +52,16 @@ def _level_branch(tree: Tree, node: int, level: float) -> int:
         place, size = place + half * (tree.items[index(place + half)] <= level), size - half
     own = (place - first) * (tree.links[index(node), TEST] & 3 == MULTIWAY)
     return wide(own if tree.items[index(place)] == level else tree.spans[index(node), BRANCHES] - 1)
+
+
+@helper
+def child_for(tree: Tree, node: int, value: float) -> int:
+    test = tree.links[index(node), TEST]
+    if test & SUBSET:
+        branch = _level_branch(tree, node, value)
+    else:
+        branch = wide(value > tree.numbers[index(node), 0]) | (wide(value != value) & test)
+    return tree.links[index(node), CHILD] + branch  # type: ignore[no-any-return]
 
 
 @helper
@@ -107,22 +118,22 @@ def _step(tree: Tree, values: Floats, nodes: Int32s, starts: Int32s, mode: int) 
 
 
 @helper
-def share_out(tree: Tree, node: int, values: Floats, row: int, least: float, leaves: Int32s, shares: Floats) -> int:
+def share_out(
+    tree: Tree, node: int, values: Floats, row: int, least: float, leaves: Int32s, shares: Floats
+) -> tuple[int, int]:
     """The leaves that a row reaches, with its share in each, if a missing value takes every branch by its weight.
 
-    A share below `least` takes the heaviest branch whole. Returns the number of leaves.
+    A share below `least` takes the heaviest branch whole. Returns the number of leaves, and of steps.
     """
-    leaves[0], shares[0], done, count = node, 1, 0, 1
+    leaves[0], shares[0], done, count, steps = node, 1, 0, 1, 0
     while done < count:
-        node = wide(leaves[done])
+        node, steps = wide(leaves[done]), steps + 1
         test, child = tree.links[index(node), TEST], tree.links[index(node), CHILD]
         value = values[index(row), index(test >> 2)]
         if child == node:
             done += 1
         elif value == value:
-            leaves[done] = child + (
-                _level_branch(tree, node, value) if test & SUBSET else value > tree.numbers[node, 0]
-            )
+            leaves[done] = child_for(tree, node, value)
         else:
             whole, heaviest, share, branches = 1e-300, child, shares[done], tree.spans[node, BRANCHES]
             for other in range(child, child + branches):
@@ -133,40 +144,53 @@ def share_out(tree: Tree, node: int, values: Floats, row: int, least: float, lea
                 if other != heaviest and tree.figures[other, WEIGHT] > 0:
                     leaves[count], shares[count] = other, share * tree.figures[other, WEIGHT] / whole
                     shares[done], count = shares[done] - shares[count], count + 1
-    return count
+    return count, steps
+
+
+def new_scratch() -> Int32s:
+    return np.empty((5, _CHUNK), np.int32)
 
 
 @kernel
-def find_leaves(tree: Tree, depth: int, values: Floats, rows: Int32s, mode: int) -> Int32s:
-    """For ascending rows, and the tree at node 0, which is no deeper than this, and shares no rows."""
-    leaves, scratch, done = np.empty(len(rows), np.int32), np.empty((5, _CHUNK), np.int32), 0
+def find_leaves(tree: Tree, values: Floats, rows: Int32s, mode: int, scratch: Int32s, leaves: Int32s) -> None:
+    """For ascending rows, and the tree at node 0, which shares no rows."""
+    own, done = refer(tree), 0
     while done < len(rows):
         count = 0
         while count < min(_CHUNK, len(rows) - done) and (rows[done + count] - rows[done]) * values.shape[1] < 1 << 30:
             scratch[_STARTS, count], count = (rows[done + count] - rows[done]) * values.shape[1], count + 1
-        _descend(tree, 0, depth, values[rows[done] :], mode, scratch, count)
+        _descend(own, 0, len(tree.spans), values[rows[done] :], mode, scratch, count)
         for place in range(count):
             leaves[index(done + place)] = scratch[_ENDS, place]
         done += count
-    return leaves
+
+
+def vote(forest: Forest, values: Floats, cuts: Int64s, owners: Int64s, totals: Floats) -> None:
+    """Add up what each run's owner's trees give its rows."""
+    room = len(forest.tree.spans) if forest.mode & SHARING else 0
+    _vote_in_runs(forest, values, cuts, owners, totals, new_scratch(), np.empty(room, np.int32), np.empty(room))
 
 
 @kernel
-def vote(forest: Forest, values: Floats, cuts: Int64s, owners: Int64s, totals: Floats) -> None:
-    """Add up what each run's owner's trees give its rows."""
-    tree, room = forest.tree, len(forest.tree.spans) if forest.mode & SHARING else 0
-    scratch, leaves, shares = np.empty((5, _CHUNK), np.int32), np.empty(room, np.int32), np.empty(room)
+def _vote_in_runs(
+    forest: Forest,
+    values: Floats,
+    cuts: Int64s,
+    owners: Int64s,
+    totals: Floats,
+    scratch: Int32s,
+    leaves: Int32s,
+    shares: Floats,
+) -> None:
+    tree = refer(forest.tree)
     mode, size = forest.mode | (CAREFUL if _any_missing(values) else 0), min(_CHUNK, (1 << 30) // values.shape[1])
     for row in range(size):
         scratch[_STARTS, row] = row * values.shape[1]
     for run in range(len(owners)):
         for number in range(forest.firsts[owners[run]], forest.firsts[owners[run] + 1]):
             for first in range(cuts[run], cuts[run + 1], size):
-                last, (root, depth) = (
-                    min(first + size, cuts[run + 1]),
-                    (forest.roots[number, 0], forest.roots[number, 1]),
-                )
-                _descend(tree, root, depth, values[first:last], mode, scratch, last - first)
+                last, root = min(first + size, cuts[run + 1]), forest.roots[number, 0]
+                _descend(tree, root, forest.roots[number, 1], values[first:last], mode, scratch, last - first)
                 _vote(
                     tree, forest.votes[number], values[first:last], scratch[_ENDS], leaves, shares, totals[first:last]
                 )
@@ -189,7 +213,7 @@ def _vote(
         if not len(leaves) or at(tree.links, 4 * end + CHILD) == end:
             _add(tree, end, vote, totals[row])
         else:
-            for reached in range(share_out(tree, end, values, row, 0.0, leaves, shares)):
+            for reached in range(share_out(tree, end, values, row, 0.0, leaves, shares)[0]):
                 _add(tree, wide(leaves[reached]), vote * shares[reached], totals[row])
 
 

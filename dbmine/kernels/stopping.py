@@ -5,6 +5,11 @@ from typing import NamedTuple
 from dbmine.kernels.jit import helper
 
 GOING, CONVERGED, OUT_OF_STEPS = range(3)
+BEGIN, READ, ADVANCE = 1, 2, 4
+"""An iteration's tasks, as bits: set up, pass over some rows, and stop or move on. The last two together repeat.
+
+One kernel has them all, since a kernel for each would compile their shared steps again.
+"""
 
 
 class Rule(NamedTuple):

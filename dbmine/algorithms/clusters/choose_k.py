@@ -71,7 +71,7 @@ def _for_kmeans(points: Floats, sample: Floats, ks: Sequence[int], seed: int, th
     def reference(draw: int) -> list[float]:
         """Uniform in the box along the principal axes (Tibshirani, Walther and Hastie, 2001)."""
         rows = np.random.default_rng([seed, draw]).random((len(sample), len(sides))) * sides
-        return [seeding.search(rows, NO_WEIGHTS, k, 1, random_streams(seed, draw), threads.stop)[1] for k in ks]
+        return [seeding.search(rows, NO_WEIGHTS, k, 1, random_streams(seed, draw), threads.stop).inertia for k in ks]
 
     sample_inertias, widths, inertias = np.array(threads.map(score, ks)).T
     left, lengths, _ = np.linalg.svd(sample - sample.mean(axis=0), full_matrices=False)

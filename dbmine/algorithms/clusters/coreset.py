@@ -43,7 +43,7 @@ def label(centres: Floats, block: Block) -> Floats:
 
 
 def _search(k: int, seed: int, threads: Threads, block: Block) -> Floats:
-    return seeding.search(block[VALUES], weights_of(block), k, 0, random_streams(seed, -1), threads.stop)[0]
+    return seeding.search(block[VALUES], weights_of(block), k, 0, random_streams(seed, -1), threads.stop).centres
 
 
 def _rate(points: Points, draws: float) -> float:

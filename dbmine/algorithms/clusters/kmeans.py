@@ -12,7 +12,7 @@ from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
 from dbmine.kernels import lloyd, seeding
 from dbmine.kernels.jit import Floats, Int32s, random_streams
-from dbmine.kernels.stopping import CONVERGED, GOING, Rule
+from dbmine.kernels.stopping import ADVANCE, BEGIN, CONVERGED, GOING, READ, Rule
 from dbmine.kernels.table import distinct_rows
 from dbmine.models.columns import LARGEST
 from dbmine.models.dataset import NO_WEIGHTS, VALUES, WEIGHT, Spread, weights_of
@@ -46,14 +46,20 @@ def fit(function: KMeans, data: Spread, threads: Threads) -> Fit:
         centres = _given_centres(function.init, data, design)
     found = iterate(points, centres, stopping_rule(function, DEFAULT_RULE), threads)
     check_converged(function, found.converged)
-    (numbers, counts), variances, shares = np.empty((2, k), np.int32), np.empty_like(centres), np.empty(k)
-    inertia = lloyd.conclude(found.summary, found.history, numbers, variances, counts, shares)
-    arrays = design.arrays() | {"centres": found.centres, "variances": variances, "shares": shares}
+    squares, counts, masses = found.summary[:, :-2], found.summary[:, -2].astype(np.int32), found.summary[:, -1]
+    found.history[-1:] = inertia = float(squares.sum())
+    variances, numbers = squares / np.maximum(masses, 1e-300)[:, None], heaviest_first(masses)
+    arrays = design.arrays() | {"centres": found.centres, "variances": variances, "shares": masses / masses.sum()}
     return Fit(
         arrays | {"numbers": numbers, "counts": counts, "history": found.history},
         {"k": k, "width": points.width, "nulls": function.nulls},
         {"k": k, "converged": found.converged, "iterations": len(found.history), "inertia": inertia},
     )
+
+
+def heaviest_first(masses: Floats) -> Int32s:
+    """Each cluster's number."""
+    return (-masses).argsort(kind="stable").argsort().astype(np.int32)
 
 
 def cost(k: int, width: int) -> Cost:
@@ -126,11 +132,11 @@ def _search(k: int, restarts: int | None, seed: int, threads: Threads, block: Bl
     # A small table has more ways to go wrong, and each start costs little.
     streams = random_streams(seed, *range(restarts or min(max(_SEARCH_WORK // work, 2), max(2 * k - 2, 1), 8)))
 
-    def search(some: slice) -> tuple[Floats, float]:
+    def search(some: slice) -> seeding.Found:
         return seeding.search(points, weights, k, _PATIENCE, streams[some], threads.stop)
 
     shared = threads.slices(len(streams), 1) if work * len(streams) > _SHARED_WORK else [slice(None)]
-    return min(threads.map(search, shared), key=lambda found: found[1])[0]
+    return min(threads.map(search, shared), key=lambda found: found.inertia).centres
 
 
 def label_rows(points: Floats, centres: Floats, threads: Threads) -> tuple[Int32s, Floats]:
@@ -149,41 +155,42 @@ def iterate(points: Points, centres: Floats, rule: Rule, threads: Threads) -> Cl
     if len(points.parts) == 1:
         [(state, outcome)] = points.parts.map(functools.partial(_run, centres, rule, threads), writes=())
     else:
-        state, outcome = lloyd.start(0, centres, rule.max_steps), GOING
+        state = lloyd.new_state(0, centres.copy(), rule.max_steps)
+        outcome = lloyd.work(BEGIN, centres[:0], NO_WEIGHTS, state, rule, threads.stop)
         threads.progress.expect("steps")
     while outcome == GOING:
         threads.progress.advance("steps")
         # The history grows, and the parts have no use for it.
-        assign = functools.partial(_assign, state._replace(history=NO_WEIGHTS))
+        assign = functools.partial(_assign, state._replace(history=NO_WEIGHTS), threads)
         state.changes[:] = points.parts.reduce(assign, writes=[LABELS, _EXPIRY])
-        outcome = _advance(points, state, rule)
+        outcome = _advance(points, state, rule, threads)
     summary = points.parts.reduce(functools.partial(_summarise, state.centres))
     return Clustering(state.centres, lloyd.history(state), outcome == CONVERGED, summary)
 
 
 def _run(centres: Floats, rule: Rule, threads: Threads, block: Block) -> tuple[lloyd.State, int]:
-    state = lloyd.start(len(block[VALUES]), centres, rule.max_steps)
+    state = lloyd.new_state(len(block[VALUES]), centres.copy(), rule.max_steps)
     block[LABELS] = state.labels
-    outcome = lloyd.run(block[VALUES], weights_of(block), state, rule, threads.stop)
+    outcome = lloyd.work(BEGIN | READ | ADVANCE, block[VALUES], weights_of(block), state, rule, threads.stop)
     return state._replace(labels=state.labels[:0], expiry=state.expiry[:0]), outcome
 
 
-def _assign(state: lloyd.State, block: Block) -> Floats:
+def _assign(state: lloyd.State, threads: Threads, block: Block) -> Floats:
     if lloyd.is_fresh(state):
         rows = len(block[VALUES])
         block[LABELS], block[_EXPIRY] = np.full(rows, len(state.centres), np.int32), np.full(rows, -np.inf, np.float32)
     own = state._replace(labels=block[LABELS], expiry=block[_EXPIRY], changes=np.zeros_like(state.changes))
-    lloyd.assign(block[VALUES], weights_of(block), own)
+    lloyd.work(READ, block[VALUES], weights_of(block), own, DEFAULT_RULE, threads.stop)
     return own.changes
 
 
-def _advance(points: Points, state: lloyd.State, rule: Rule) -> int:
+def _advance(points: Points, state: lloyd.State, rule: Rule, threads: Threads) -> int:
     if not lloyd.lacks_rows(state):
-        return lloyd.advance(state.centres[:0], NO_WEIGHTS, state, rule)
+        return lloyd.work(ADVANCE, state.centres[:0], NO_WEIGHTS, state, rule, threads.stop)
     furthest = functools.partial(_furthest, state.centres)
     [block] = points.parts.collect(furthest).map(furthest)
     own = state._replace(labels=block[LABELS], expiry=np.empty(len(block[LABELS]), np.float32))
-    return lloyd.advance(block[VALUES], weights_of(block), own, rule)
+    return lloyd.work(ADVANCE, block[VALUES], weights_of(block), own, rule, threads.stop)
 
 
 def _furthest(centres: Floats, block: Block) -> Block:

@@ -2,19 +2,19 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from dbmine.algorithms.clusters import Form, GaussianMixture
 from dbmine.algorithms.clusters.coreset import LABELS, coreset
-from dbmine.algorithms.clusters.kmeans import check_converged, check_size, label_rows, stopping_rule
+from dbmine.algorithms.clusters.kmeans import check_converged, check_size, heaviest_first, stopping_rule
 from dbmine.engine.parts import Block
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
 from dbmine.kernels import em, seeding, table
 from dbmine.kernels.jit import Floats, Int32s, random_streams
-from dbmine.kernels.stopping import CONVERGED, GOING, Rule
+from dbmine.kernels.stopping import ADVANCE, BEGIN, CONVERGED, GOING, READ, Rule
 from dbmine.models.dataset import NO_WEIGHTS, VALUES, Dataset, Spread, weights_of
 from dbmine.models.design import Cost, Design, Points, by_column, spread_design
 from dbmine.models.stored import Fit
@@ -70,7 +70,7 @@ def fit(function: GaussianMixture, data: Spread, threads: Threads) -> Fit:
     arrays = {
         "centres": state.means,
         "covariances": state.covariances,
-        "numbers": np.argsort(np.argsort(-masses, kind="stable")).astype(np.int32),
+        "numbers": heaviest_first(masses),
         "counts": counts.astype(np.int32),
         "shares": state.shares,
         "history": history[1:],
@@ -127,13 +127,14 @@ def _search(
 
     def begin(start: int) -> Fitted:
         scaling, patience = scalings[start % len(scalings)], 2 * (start < len(scalings))
-        scaled = points / scaling
-        centres = seeding.search(scaled, weights, k, patience, random_streams(seed, start), threads.stop)[0]
+        centres, _, labels = seeding.search(
+            points / scaling, weights, k, patience, random_streams(seed, start), threads.stop
+        )
         covariances = np.zeros(covariance_shape(problem.form, k, points.shape[1]))
         covariances += (
             np.diag(problem.variances) if covariances.shape[1] > 1 else problem.variances[: covariances.shape[2]]
         )
-        labelled = problem.held(points, weights, k, threads, **{LABELS: label_rows(scaled, centres, threads)[0]})
+        labelled = problem.held(points, weights, k, threads, **{LABELS: labels})
         own_rule = rule if is_final else _TRIAL
         return iterate(problem, labelled, NO_WEIGHTS, centres * scaling, covariances, own_rule, threads)
 
@@ -158,11 +159,12 @@ def iterate(
     problem: Problem, points: Points, shares: Floats, means: Floats, covariances: Floats, rule: Rule, threads: Threads
 ) -> Fitted:
     """With no shares, the first pass goes by the rows' LABELS."""
-    start = functools.partial(_start, shares, means, covariances, problem.ridges, rule.max_steps)
+    start = functools.partial(em.new_state, shares, means, covariances, problem.ridges, rule.max_steps)
     if len(points.parts) == 1:
         [(state, outcome)] = points.parts.map(functools.partial(_run, start, rule, threads))
     else:
-        state, outcome = start(), GOING
+        state = start()
+        outcome = _without_rows(BEGIN, state, rule, threads)
     threads.progress.expect("steps")
     while outcome == GOING:
         threads.progress.advance("steps")
@@ -174,7 +176,7 @@ def iterate(
 
 def first_step(problem: Problem, points: Points, means: Floats, covariances: Floats, threads: Threads) -> em.State:
     """The components that the rows' LABELS give, and no more."""
-    state = em.start(NO_WEIGHTS, means, covariances, problem.ridges, 0)
+    state = em.new_state(NO_WEIGHTS, means, covariances, problem.ridges, 0)
     _step(points, state, Rule(0, 0.0), threads)
     return state
 
@@ -183,23 +185,26 @@ def _step(points: Points, state: em.State, rule: Rule, threads: Threads) -> int:
     # The parts have no use for the sums so far, or for the history.
     bare = state._replace(moments=state.moments[:0], history=NO_WEIGHTS)
     state.moments[:], state.tallies[:] = points.parts.reduce(functools.partial(_accumulate, bare, threads))
-    return em.advance(state, rule)
+    return _without_rows(ADVANCE, state, rule, threads)
 
 
-def _start(*arguments: Any) -> em.State:
-    """A kernel itself would be pickled whole, and compiled again."""
-    return em.start(*arguments)
+def _without_rows(task: int, state: em.State, rule: Rule, threads: Threads) -> int:
+    return em.work(task, state.means[:0], NO_WEIGHTS, _NO_LABELS, state, rule, threads.stop)
+
+
+def _on_rows(tasks: int, state: em.State, rule: Rule, threads: Threads, block: Block) -> int:
+    return em.work(tasks, block[VALUES], weights_of(block), block.get(LABELS, _NO_LABELS), state, rule, threads.stop)
 
 
 def _run(start: Callable[[], em.State], rule: Rule, threads: Threads, block: Block) -> tuple[em.State, int]:
     state = start()
-    return state, em.run(block[VALUES], weights_of(block), block.get(LABELS, _NO_LABELS), state, rule, threads.stop)
+    return state, _on_rows(BEGIN | READ | ADVANCE, state, rule, threads, block)
 
 
 def _accumulate(state: em.State, threads: Threads, block: Block) -> tuple[Floats, Floats]:
     moments, tallies = np.empty((len(state.means), *state.moments.shape[1:])), np.empty_like(state.tallies)
     own = state._replace(moments=moments, tallies=tallies)
-    em.accumulate(block[VALUES], weights_of(block), block.get(LABELS, _NO_LABELS), own, threads.stop)
+    _on_rows(READ, own, _TRIAL, threads, block)
     return moments, tallies
 
 

@@ -1,12 +1,11 @@
 """C4.5, its boosting, and the scores by which it would choose a first split."""
 
 import math
-import statistics
 
 import numpy as np
 
 from dbmine.algorithms.trees import C45, FeatureScores
-from dbmine.algorithms.trees.growing import Grower, as_fit, loaded, make_rules, make_table, row_weights
+from dbmine.algorithms.trees.growing import Grower, as_fit, make_rules, make_table, row_weights
 from dbmine.engine.plan import Pages
 from dbmine.engine.threads import Threads
 from dbmine.engine.work import Work
@@ -22,7 +21,7 @@ from dbmine.models.tables import FeatureTable
 from dbmine.models.training import for_each_dataset
 
 _MOST_PIECES = 4e6
-_RAISING_BUDGET = 1e8
+_RAISING_STEPS, _RAISING_STEPS_PER_ROW = 3e8, 2e3
 _USELESS = 0.49
 _SPLIT_LEAVES = 1.5 / 1.1
 """After the first tree, a node needs the weight of this many of its mean leaves to be split."""
@@ -46,15 +45,15 @@ def fit(function: C45, data: Dataset, threads: Threads) -> Fit:
         _blank_ids(table)
     grower, rows, weights = Grower(table, rules, threads), np.arange(len(base), dtype=np.int32), base
     trees: list[Stored] = []
-    errors = []
+    errors, info = [], {}
     while len(trees) < function.trees:
         grower.grow_on(rows, weights)
-        if rules.keeps_rows:
-            _prune(grower, function.prune_confidence, threads)
+        if rules.keeps_rows and not _prune(grower, function.prune_confidence, threads):
+            info = {"raising": "stopped at its limit, after which subtrees were only replaced by leaves"}
         tree = grower.stored()
         if function.trees == 1:
-            return as_fit(data, [_snapped(tree, table)], {})
-        is_wrong = _mistakes(loaded(tree, table, rules), table, rules.classes, threads)
+            return as_fit(data, [_snapped(tree, table)], info)
+        is_wrong = _mistakes(tree, table, rules.classes, threads)
         wrong, right = weights[is_wrong].sum(), weights[~is_wrong].sum()
         if trees and wrong > _USELESS * (wrong + right):
             break
@@ -69,7 +68,7 @@ def fit(function: C45, data: Dataset, threads: Threads) -> Fit:
         # C5.0 moves the wrong rows' weight halfway to half of all, by adding to each, so that noise cannot take over.
         moved = (right - wrong) / 4
         weights = np.where(is_wrong, weights + base * (moved / base[is_wrong].sum()), weights * (1 - moved / right))
-    return as_fit(data, trees, {}, history=np.array(errors))
+    return as_fit(data, trees, info, history=np.array(errors))
 
 
 def _blank_ids(table: Table) -> None:
@@ -77,26 +76,15 @@ def _blank_ids(table: Table) -> None:
     table.codes[table.levels >= max(0.9 * len(table.values), 10)] = 0
 
 
-def _prune(grower: Grower, confidence: float, threads: Threads) -> None:
-    table, rules, size, waiting = grower.table, grower.rules, grower.tree.used[nodes.NODES], -1
-    pieces, weight = int(grower.tree.used[nodes.ITEMS]), float(grower.tree.figures[0, nodes.WEIGHT])
-    limits = confidence, -statistics.NormalDist().inv_cdf(confidence), rules.least_piece, weight / pieces
-    queue, estimates = np.empty(size, np.int32), np.empty(size)
-    budget = np.array([max(_RAISING_BUDGET, 500.0 * len(table.values))])
-    while True:
-        room = (
-            np.full((4, size), -1, np.int32),
-            np.empty(size),
-            np.zeros(rules.classes),
-            np.empty(rules.classes, np.int32),
-        )
-        waiting = pessimism.prune(
-            grower.tree, table.values, table.targets, limits, queue, estimates, room, waiting, budget, threads.stop
-        )
-        if not waiting:
-            return
+def _prune(grower: Grower, confidence: float, threads: Threads) -> bool:
+    """Returns whether the budget for raising branches was enough."""
+    table, rules, waiting = grower.table, grower.rules, -1
+    budget = max(_RAISING_STEPS, _RAISING_STEPS_PER_ROW * len(table.values))
+    pruning = pessimism.new_pruning(grower.tree, confidence, rules.least_piece, budget, rules.classes)
+    while waiting := pessimism.prune(grower.tree, pruning, table.values, table.targets, waiting, threads.stop):
         threads.check()
         grower.tree = nodes.enlarged(grower.tree)
+    return bool(pruning.budget[0] > 0)
 
 
 def _snapped(tree: Stored, table: Table) -> Stored:
@@ -109,7 +97,12 @@ def _snapped(tree: Stored, table: Table) -> Stored:
     return tree
 
 
-def _mistakes(forest: routes.Forest, table: Table, classes: int, threads: Threads) -> Bools:
+def _mistakes(stored: Stored, table: Table, classes: int, threads: Threads) -> Bools:
+    tree, sizes = nodes.new_tree(len(stored.tests), len(stored.items)), np.array([len(stored.tests)], np.int32)
+    forest = routes.Forest(tree, np.empty((1, 2), np.int64), np.ones(1), np.arange(2), routes.SHARING)
+    is_sound = nodes.load(stored, sizes, table.levels, classes, False, tree, forest.roots)
+    assert is_sound
+
     def predict(start: int) -> Int32s:
         values = table.values[start : start + _CHUNK]
         totals = np.zeros((len(values), classes))

@@ -1,24 +1,18 @@
 """CART: grow a large tree, and prune it as far as cross-validation allows."""
 
+import math
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from dbmine.algorithms.trees import CartTrainer
-from dbmine.algorithms.trees.growing import (
-    NO_INTEGERS,
-    Grower,
-    as_fit,
-    leaves_of,
-    loaded,
-    make_rules,
-    make_table,
-    row_weights,
-)
+from dbmine.algorithms.trees.growing import NO_INTEGERS, Grower, as_fit, make_rules, make_table, row_copies, row_weights
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
 from dbmine.kernels import complexity, nodes
 from dbmine.kernels.bench import Rules, Table
 from dbmine.kernels.cuts import CLASSES, EVENTS
-from dbmine.kernels.jit import Floats, Int32s
+from dbmine.kernels.jit import Floats, Int32s, Int64s
 from dbmine.kernels.nodes import RISK, WEIGHT, Tree
 from dbmine.models.dataset import Dataset
 from dbmine.models.stored import Fit
@@ -27,71 +21,113 @@ ENOUGH_HELD_OUT = 20_000
 """Further folds are not run once this many rows have been held out."""
 
 
+class _Trial(NamedTuple):
+    """A fold's tree, breadth first."""
+
+    prices: Floats
+    """From which price of a leaf each node is one, and from which it is gone, for each unit of the root's weight."""
+    losses: Floats
+    """Each node's sum of losses on the rows held out, and of their squares."""
+    copies: float
+    weight: float
+    """These two are of those rows."""
+
+
 def fit(function: CartTrainer, data: Dataset, threads: Threads) -> Fit:
     table, weights = make_table(data, threads), row_weights(data)
-    is_entropy = getattr(function, "criterion", None) in ("entropy", "poisson")
-    rules = make_rules(data, function.max_depth, function.min_leaf, function.min_split, is_entropy=is_entropy)
+    is_entropy, copies = getattr(function, "criterion", None) in ("entropy", "poisson"), row_copies(function, data)
+    limits = function.max_depth, function.min_leaf, function.min_split
+    rules = make_rules(data, *limits, is_entropy=is_entropy, is_counted=np.array_equal(copies, weights))
     if rules.task == EVENTS:
         if not table.events.any():
             raise DbmineError("event: no row has one, so there is no rate to predict. Check the column")
         rules = rules._replace(rate=float((weights * table.events).sum() / (weights * table.outcomes).sum()))
     everything = np.arange(len(weights), dtype=np.int32)
-    if function.cp:
-        root = Grower(table, rules._replace(max_depth=0), threads).grow_on(everything, weights)
-        rules = rules._replace(least_risk=function.cp * float(root.figures[0, RISK]))
-    folds = _folds(table, function.folds, function.seed) if function.cp is None and function.prune == "cv" else []
-
-    def grow(held_out: Int32s) -> nodes.Stored:
-        rows = np.delete(everything, held_out)
-        grower = Grower(table, rules, threads, is_alone=len(folds) >= threads.count)
-        grower.grow_on(rows, weights[rows])
-        return grower.stored()
-
     if function.prune == "none":
-        return as_fit(data, [grow(NO_INTEGERS)], {})
-    stored, *others = threads.map(grow, [NO_INTEGERS, *folds]) if folds else [grow(NO_INTEGERS)]
-    tree = loaded(stored, table, rules).tree
+        grower = Grower(table, rules, threads)
+        grower.grow_on(everything, weights)
+        return as_fit(data, [grower.stored()], {})
+    root = Grower(table, rules._replace(max_depth=0), threads).grow_on(everything, weights)
+    # In this unit the squares of losses neither overflow nor vanish.
+    unit = abs(float(root.figures[0, RISK])) or 1.0
+    rules = rules._replace(least_risk=(function.cp or 0.0) * float(root.figures[0, RISK]))
+    folds = _folds(table, copies, function.folds, function.seed) if function.cp is None else []
+
+    def grow(fold: tuple[Int32s, Floats] | None) -> Any:
+        grower = Grower(table, rules, threads, is_alone=len(folds) >= threads.count)
+        if fold is None:
+            return grower.grow_on(everything, weights)
+        (rows, held), kept = fold, weights.copy()
+        each = weights[rows] / copies[rows]
+        kept[rows] = (copies[rows] - held) * each
+        tree = grower.grow_on(np.flatnonzero(kept), kept[kept > 0])
+        return _try(tree, table, rules, rows, held, each / unit)
+
+    tree, *trials = threads.map(grow, [None, *folds])
     strengths, price, info = complexity.weakest_links(tree)[0], rules.least_risk, {}
-    if folds:
-        trials = [(loaded(other, table, rules).tree, rows) for other, rows in zip(others, folds, strict=True)]
-        price, error = _choose_price(tree, strengths, trials, table, rules, weights)
-        info = {"cp": price / (tree.figures[0, RISK] or 1)} | ({"cv_error": error} if rules.task != EVENTS else {})
+    if trials:
+        price, error = _choose_price(strengths, tree.figures[0, WEIGHT], trials)
+        info = {"cp": price / unit} | ({"cv_error": error} if rules.task != EVENTS else {})
     pruned = nodes.store(tree, strengths, price * (1 + 1e-12), NO_INTEGERS, max(rules.classes, 1), True)
     return as_fit(data, [pruned], info)
 
 
-def _folds(table: Table, count: int, seed: int) -> list[Int32s]:
-    """The rows that each fold holds out, with the classes or events spread evenly."""
-    order = np.random.default_rng(seed).permutation(len(table.values)).astype(np.int32)
+def _folds(table: Table, copies: Floats, count: int, seed: int) -> list[tuple[Int32s, Floats]]:
+    """The rows that each fold holds out, and how many copies of each.
+
+    The copies are dealt out in turn, class by class, in an order that follows from the rows' values alone. So it is
+    all one whether a row is weighted or repeated.
+    """
+    order = _shuffled(table, seed)
     if len(strata := table.targets if len(table.targets) else table.events):
         order = order[np.argsort(strata[order].astype(np.int16), kind="stable")]
-    count = min(count, len(order))
-    needed = min(-(-ENOUGH_HELD_OUT * count // len(order)), count)
-    return [np.sort(order[fold::count]) for fold in range(needed)] if count > 1 else []
+    count = int(min(count, whole := copies.sum()))
+    rounds = np.floor(copies / count)
+    rest, firsts = (copies - rounds * count).clip(0, count - 1).astype(np.int32), np.empty(len(order), np.int32)
+    firsts[order] = (rest[order].cumsum() - rest[order]) % count
+    folds = []
+    for fold in range(min(math.ceil(ENOUGH_HELD_OUT * count / whole), count) if count > 1 else 0):
+        held = rounds + (fold - firsts + count * (firsts > fold) < rest)
+        rows = np.flatnonzero(held > 0).astype(np.int32)
+        folds.append((rows, held[rows]))
+    return folds
 
 
-def _choose_price(
-    tree: Tree, strengths: Floats, trials: list[tuple[Tree, Int32s]], table: Table, rules: Rules, weights: Floats
-) -> tuple[float, float]:
+def _shuffled(table: Table, seed: int) -> Int64s:
+    """The rows by a hash that leaves out their weights, as the dataset's own order does not."""
+    random, hashes = np.random.default_rng(seed), np.zeros(len(table.values), np.uint64)
+    for array in (table.values, table.targets, table.outcomes, table.events):
+        if len(array):
+            words = np.ascontiguousarray(array).reshape(len(array), -1).view(np.uint32)
+            hashes += np.einsum("ij,j->i", words, random.integers(2**64, size=words.shape[1], dtype=np.uint64))
+    return np.argsort((hashes ^ hashes >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15))
+
+
+def _try(tree: Tree, table: Table, rules: Rules, rows: Int32s, copies: Floats, weights: Floats) -> _Trial:
+    """`weights` are those of one copy of each row."""
+    strengths, above, order = complexity.weakest_links(tree)
+    truths = (table.targets if rules.task == CLASSES else table.outcomes)[rows]
+    facts = np.array([truths, table.events[rows] if rules.task == EVENTS else truths, copies, weights])
+    losses = np.zeros((len(strengths), 2))
+    complexity.add_losses(tree, rules.task, table.values, rows, facts, losses)
+    # Threads number the nodes as they come, and sums must not follow that.
+    order = order[strengths[order] < above[order]]
+    prices = np.array([strengths[order], above[order]]) / tree.figures[0, WEIGHT]
+    return _Trial(prices, losses[order].T, copies.sum(), (copies * weights).sum())
+
+
+def _choose_price(strengths: Floats, weight: float, trials: list[_Trial]) -> tuple[float, float]:
     """The highest price of a leaf whose held-out loss is within a standard error of the least; and that mean loss."""
     steps = np.unique(strengths)
     # Each subtree is the best over a range of prices, for which the geometric middle stands.
-    prices = np.append(np.sqrt(steps[:-1]) * np.sqrt(steps[1:]), np.inf)
-    # In this unit the squares of losses neither overflow nor vanish.
-    changes, unit = np.zeros((2, len(prices) + 1)), abs(tree.figures[0, RISK]) or 1.0
-    for other, rows in trials:
-        own, parents = complexity.weakest_links(other)
-        truths = (table.targets if rules.task == CLASSES else table.outcomes)[rows].astype(np.float64)
-        events = table.events[rows] if rules.task == EVENTS else table.events
-        leaves = leaves_of(other, table, rules, rows)
-        losses = complexity.node_losses(other, parents, leaves, rules.task, truths, events, weights[rows] / unit)
-        firsts = np.searchsorted(prices, own * (tree.figures[0, WEIGHT] / other.figures[0, WEIGHT]))
-        lasts = np.append(len(prices), firsts[parents[1:]])
-        for change, loss in zip(changes, losses * (firsts < lasts), strict=True):
+    prices = np.append(np.sqrt(steps[:-1]) * np.sqrt(steps[1:]), np.finfo(np.float64).max)
+    changes = np.zeros((2, len(prices) + 1))
+    for trial in trials:
+        firsts, lasts = np.searchsorted(prices, trial.prices * weight)
+        for change, loss in zip(changes, trial.losses * (firsts < lasts), strict=True):
             change += np.bincount(firsts, loss, len(change)) - np.bincount(lasts, loss, len(change))
     totals, squares = changes.cumsum(axis=1)[:, :-1]
-    held_out = np.concatenate([rows for _, rows in trials])
-    best = totals.argmin()
-    margin = np.sqrt(max(squares[best] - totals[best] * (totals[best] / len(held_out)), 0)) + 1e-12 * abs(totals).max()
+    best, copies = totals.argmin(), sum(trial.copies for trial in trials)
+    margin = np.sqrt(max(squares[best] - totals[best] * (totals[best] / copies), 0)) + 1e-12 * abs(totals).max()
     chosen = np.flatnonzero(totals <= totals[best] + margin)[-1]
-    return float(min(prices[chosen], steps[-1])), float(max(totals[chosen], 0) * unit / weights[held_out].sum())
+    return float(min(prices[chosen], steps[-1])), float(max(totals[chosen], 0) / sum(trial.weight for trial in trials))

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from dbmine.algorithms.trees import AdaBoost, Forest
-from dbmine.algorithms.trees.growing import Grower, as_fit, leaves_of, make_rules, make_table, row_weights
+from dbmine.algorithms.trees.growing import Grower, as_fit, make_rules, make_table, row_copies, row_weights
 from dbmine.engine.threads import Threads
+from dbmine.kernels import routes
 from dbmine.kernels.bench import Rules, Table
 from dbmine.kernels.cuts import CLASSES
 from dbmine.kernels.ensembles import bootstrap
 from dbmine.kernels.jit import Floats, Int32s, random_streams
 from dbmine.kernels.nodes import PREDICTION, Stored
-from dbmine.models import metrics
 from dbmine.models.dataset import Dataset
 from dbmine.models.stored import MAX_BYTES, Fit, too_large
 
@@ -30,16 +30,17 @@ def boost(function: AdaBoost, data: Dataset, threads: Threads) -> Fit:
     table, weights = make_table(data, threads), row_weights(data).copy()
     classes = len(np.asarray(data.classes))
     rules = make_rules(data, function.max_depth or max((classes - 1).bit_length(), 1))
-    grower, rows, whole = Grower(table, rules, threads), np.arange(len(weights), dtype=np.int32), weights.sum()
+    rows, whole, guesses = np.arange(len(weights), dtype=np.int32), weights.sum(), np.empty(len(weights))
+    grower, truths = Grower(table, rules, threads, guesses=guesses), table.targets.astype(np.float64)
     trees: list[Stored] = []
     ending: dict[str, str] = {}
     votes, errors = [], []
     threads.progress.expect("trees", function.trees)
     while len(trees) < function.trees and not ending:
         threads.progress.advance("trees")
-        tree = grower.grow_on(rows, weights)
-        is_wrong = tree.figures[:, PREDICTION][leaves_of(tree, table, rules, rows)] != table.targets
-        error = (weights * is_wrong).sum() / whole
+        grower.grow_on(rows, weights)
+        mistaken = weights * (guesses != truths)
+        error = mistaken.sum() / whole
         odds = (1 - error) / max(error, _PERFECT) * max(classes - 1, 1)
         if odds <= 1 + 1e-12:
             ending = {"stopped": "a tree was no better than chance"}
@@ -51,7 +52,7 @@ def boost(function: AdaBoost, data: Dataset, threads: Threads) -> Fit:
         if not error:
             # It must outvote all the others.
             ending, votes[-1] = {"stopped": "a tree made no error"}, sum(votes)
-        weights *= is_wrong * math.expm1(min(votes[-1], 400)) + 1
+        weights += mistaken * math.expm1(min(votes[-1], 400))
         weights *= whole / weights.sum()
         np.maximum(weights, _LIGHTEST, out=weights)
     return as_fit(data, trees, {"max_depth": rules.max_depth} | ending, votes=np.array(votes), history=np.array(errors))
@@ -70,6 +71,9 @@ def bag(function: Forest, data: Dataset, threads: Threads) -> Fit:
     for _ in range(min(threads.count, function.trees)):
         idle.put(Grower(table, rules, threads, is_alone=True))
     sizes: list[int] = []
+    copies = row_copies(function, data)
+    has_copies = copies.max() > 1
+    mode = routes.CAREFUL if data.has_missing or table.levels.any() else 0
 
     def plant(number: int) -> tuple[Stored, Int32s, Floats]:
         grower = idle.get()
@@ -79,31 +83,43 @@ def bag(function: Forest, data: Dataset, threads: Threads) -> Fit:
             while not (drawn := bootstrap(weights, bench.stream, bench.rows, bench.weights, bench.labels)):
                 pass
             left_out = np.flatnonzero(bench.labels[::step] == 0).astype(np.int32)
-            tree, stored = grower.grow(drawn), grower.stored(has_figures=False)
+            if has_copies:
+                # Those draws were of each row's first copy, which stands for all in the out-of-bag score.
+                counts = bench.labels + np.random.default_rng([function.seed, number]).poisson(copies - 1)
+                tree = grower.grow_on(np.flatnonzero(counts), (weights / copies * counts)[counts > 0])
+            else:
+                tree = grower.grow(drawn)
+            stored = grower.stored(has_figures=False)
             sizes.append(sum(array.nbytes for array in stored))
             if sizes[-1] * function.trees > MAX_BYTES and sum(sizes) * function.trees > MAX_BYTES * len(sizes):
                 raise too_large("Raise min_leaf, or lower trees or max_depth")
-            return stored, left_out, tree.figures[leaves_of(tree, table, rules, left_out * step), PREDICTION]
+            leaves = np.empty_like(left_out)
+            routes.find_leaves(tree, table.values, left_out * step, mode, routes.new_scratch(), leaves)
+            return stored, left_out, tree.figures[leaves, PREDICTION]
         finally:
             idle.put(grower)
             threads.progress.advance("trees")
 
     threads.progress.expect("trees", function.trees)
     trees, left_out, predictions = zip(*threads.map(plant, range(function.trees)), strict=True)
-    scores = _out_of_bag(table, rules, step, np.concatenate(left_out), np.concatenate(predictions))
+    scores = _out_of_bag(table, rules, step, copies[::step], np.concatenate(left_out), np.concatenate(predictions))
     return as_fit(data, trees, {"max_features": tries, "min_leaf": min_leaf} | scores)
 
 
-def _out_of_bag(table: Table, rules: Rules, step: int, places: Int32s, predictions: Floats) -> dict[str, Any]:
+def _out_of_bag(
+    table: Table, rules: Rules, step: int, copies: Floats, places: Int32s, predictions: Floats
+) -> dict[str, Any]:
     """The accuracy or R² on every step-th row, by the trees that did not see it."""
-    size = len(table.values[::step])
+    size = len(copies)
     counts = np.bincount(places, minlength=size)
     if not (seen := counts > 0).any():
         return {}
     if rules.task == CLASSES:
         votes = np.bincount(places * rules.classes + predictions.astype(np.int32), minlength=size * rules.classes)
-        score = np.mean((votes.reshape(size, -1).argmax(axis=1) == table.targets[::step])[seen])
+        score = np.average(votes.reshape(size, -1).argmax(axis=1) == table.targets[::step], weights=copies * seen)
     else:
         means = np.bincount(places, predictions, size)[seen] / counts[seen]
-        score = metrics.regression(table.outcomes[::step][seen], means)["r2"]
+        truths, shares = table.outcomes[::step][seen], copies[seen] / copies[seen].sum()
+        variance = (shares * (truths - (shares * truths).sum()) ** 2).sum()
+        score = 1 - (shares * (truths - means) ** 2).sum() / variance if variance > 0 and np.ptp(truths) else np.nan
     return {"oob_score": float(score), "oob_rows": int(seen.sum())} if np.isfinite(score) else {}

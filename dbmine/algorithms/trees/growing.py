@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from dbmine.algorithms.trees import TreeTrainer
 from dbmine.engine.sqltext import literal
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
-from dbmine.kernels import bins, nodes, routes
+from dbmine.kernels import bins, nodes
 from dbmine.kernels.bench import Bench, Rules, Table, new_bench
 from dbmine.kernels.cuts import CLASSES, EVENTS, NUMBERS
 from dbmine.kernels.dealing import BENCH_FULL, TOO_DEEP, TREE_FULL
-from dbmine.kernels.grower import DEEP, grow
+from dbmine.kernels.grower import DEEP, grow_binary, grow_multiway
 from dbmine.kernels.jit import Floats, Int32s
 from dbmine.kernels.nodes import Stored, Tree
-from dbmine.kernels.routes import Forest
 from dbmine.kernels.table import MISSING
 from dbmine.models.dataset import Dataset
 from dbmine.models.features import Feature
@@ -64,9 +64,8 @@ def make_table(data: Dataset, threads: Threads, is_exact: bool = True, is_sample
     is_coarse: Any = (facts[:, bins.LOW] < facts[:, bins.HIGH]).any(axis=1) & is_exact
     outcomes = data.outcomes.get("target", data.outcomes.get("time", NO_NUMBERS))
     targets = NO_INTEGERS if data.targets is None else data.targets
-    events, is_plain = data.outcomes.get("event", NO_NUMBERS), not (data.has_missing or levels.any())
-    counts = codes.max(axis=1).astype(np.int32) + 1
-    return Table(values, codes, facts, levels, counts, is_coarse, targets, outcomes, events, is_plain)
+    events, counts = data.outcomes.get("event", NO_NUMBERS), codes.max(axis=1).astype(np.int32) + 1
+    return Table(values, codes, facts, levels, counts, is_coarse, targets, outcomes, events)
 
 
 def row_weights(data: Dataset) -> Floats:
@@ -74,6 +73,19 @@ def row_weights(data: Dataset) -> Floats:
     if not len(data.weights):
         return np.ones(len(data.values))
     return data.weights / mean if (mean := data.weights.mean()) < 0.999 else data.weights
+
+
+def row_copies(function: TreeTrainer, data: Dataset) -> Floats:
+    """How many rows each stands for, whatever its class weighs. Weights with fractions are not numbers of rows."""
+    if function.weight is None:
+        return np.ones(len(data.values))
+    counts = data.weights
+    if getattr(function, "class_weight", None) and data.targets is not None:
+        lightest = np.full(data.targets.max() + 1, np.inf)
+        np.minimum.at(lightest, data.targets, counts)
+        counts = counts / lightest[data.targets]
+    whole: Floats = np.rint(counts)
+    return whole if (abs(counts - whole) <= 1e-12 * whole).all() else np.ones(len(counts))
 
 
 def make_rules(data: Dataset, max_depth: int | None, min_leaf: int = 1, min_split: int = 2, **others: Any) -> Rules:
@@ -91,10 +103,12 @@ def make_rules(data: Dataset, max_depth: int | None, min_leaf: int = 1, min_spli
 class Grower:
     """Grows trees one after another, in the same memory."""
 
-    def __init__(self, table: Table, rules: Rules, threads: Threads, is_alone: bool = False) -> None:
+    def __init__(
+        self, table: Table, rules: Rules, threads: Threads, is_alone: bool = False, guesses: Floats = NO_NUMBERS
+    ) -> None:
         self.table, self.rules, self._threads = table, rules, threads
         is_shared = not is_alone and table.values.size > _SLICE_CELLS and rules.max_depth > 1
-        self._benches = [new_bench(table, rules) for _ in range(threads.count if is_shared else 1)]
+        self._benches = [new_bench(table, rules, guesses) for _ in range(threads.count if is_shared else 1)]
         size = min(2 * len(table.values) + 1, 2 << min(rules.max_depth, 32))
         self.tree = nodes.new_tree(size, 2 * len(table.values))
 
@@ -111,6 +125,8 @@ class Grower:
         benches, waiting = self._benches, [1] + [0] * (len(self._benches) - 1)
         self.tree.used[:], self.tree.used[nodes.NODES], self.bench.pending[0] = 0, 1, (0, 0, rows, 0, 0, 0)
         self.tree.used[nodes.IS_SHARED] = len(benches) > 1
+
+        grow = grow_multiway if self.rules.is_multiway else grow_binary
 
         def work(hand: int) -> tuple[int, int]:
             return grow(self.table, self.rules, benches[hand], self.tree, waiting[hand], budget, self._threads.stop)
@@ -171,18 +187,6 @@ def _with_room(bench: Bench, waiting: int, rows: int, table: Table) -> Bench:
         pending=longer(bench.pending, stack),
         shares=longer(bench.shares, stack),
     )
-
-
-def leaves_of(tree: Tree, table: Table, rules: Rules, rows: Int32s) -> Int32s:
-    return routes.find_leaves(tree, rules.max_depth, table.values, rows, routes.CAREFUL * (not table.is_plain))
-
-
-def loaded(stored: Stored, table: Table, rules: Rules) -> Forest:
-    tree, sizes = nodes.new_tree(len(stored.tests), len(stored.items)), np.array([len(stored.tests)], np.int32)
-    forest = Forest(tree, np.empty((1, 2), np.int64), np.ones(1), np.arange(2), routes.SHARING * rules.is_multiway)
-    is_sound = nodes.load(stored, sizes, table.levels, rules.classes, False, tree, forest.roots)
-    assert is_sound
-    return forest
 
 
 def as_fit(data: Dataset, trees: Sequence[Stored], info: dict[str, Any], **more: Floats) -> Fit:
