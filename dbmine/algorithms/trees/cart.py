@@ -107,7 +107,7 @@ def _try(tree: Tree, table: Table, rules: Rules, rows: Int32s, copies: Floats, w
     """`weights` are those of one copy of each row."""
     strengths, above, order = complexity.weakest_links(tree)
     truths = (table.targets if rules.task == CLASSES else table.outcomes)[rows]
-    facts = np.array([truths, table.events[rows] if rules.task == EVENTS else truths, copies, weights])
+    facts = np.array([truths, table.events[rows] if rules.task == EVENTS else truths, copies, weights], np.float64)
     losses = np.zeros((len(strengths), 2))
     complexity.add_losses(tree, rules.task, table.values, rows, facts, losses)
     # Threads number the nodes as they come, and sums must not follow that.
