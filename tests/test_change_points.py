@@ -7,7 +7,7 @@ import pytest
 import ruptures
 from helpers import close, refused, rows, store, value
 
-from dbmine.algorithms.anomalies import changes
+from dbmine.algorithms.anomalies import series
 
 
 def starts(con, values, options=""):
@@ -47,18 +47,18 @@ def test_it_agrees_with_ruptures(con, least, penalty):
 @pytest.mark.parametrize(("penalty", "least"), [(0.3, 1), (2, 1), (1, 2), (0.5, 3), (4, 5)])
 def test_no_segmentation_costs_less(con, penalty, least):
     """Of many short series at once: with ties in value, ties in time, trends, and shuffled rows."""
-    random, series = np.random.default_rng(0), []
+    random, made = np.random.default_rng(0), []
     for number in range(60):
         length = random.integers(1, 30)
         values = [random.normal(size=length), random.integers(3, size=length), np.arange(length) / 4][number % 3]
         times = np.sort(random.integers(length, size=length)) if number % 2 else np.arange(length)
-        series.append((np.full(length, number), times, values + 0.0))
-    columns = np.concatenate(series, axis=1)
+        made.append((np.full(length, number), times, values + 0.0))
+    columns = np.concatenate(made, axis=1)
     store(con, **dict(zip(["g", "time", "value"], random.permutation(columns, axis=1), strict=True)))
     found = rows(
         con, f"FROM change_points(data, penalty := {penalty}, min_size := {least}, group_by := 'g') ORDER BY ALL"
     )
-    for number, (_, times, values) in enumerate(series):
+    for number, (_, times, values) in enumerate(made):
         own = [row[1:] for row in found if row[0] == number]
         cuts = np.searchsorted(times, [row[0] for row in own])
         parts, blocks = np.split(values, cuts), np.split(values, np.flatnonzero(np.diff(times)) + 1)
@@ -98,6 +98,24 @@ def test_rare_counts_and_heavy_tails_seldom_make_a_change_and_hide_none(con, dra
     assert sum(len(cuts) for *_, cuts in found) < 100
     group, penalty, cuts = max(found, key=lambda row: row[1])
     assert starts(con, (noise + step * (times >= 500))[groups == group], f", penalty := {penalty:.17e}") == cuts
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 10), (0.1, 1), (2, 20), (100, 1000)])
+def test_counts_are_not_cut_where_a_higher_level_makes_them_noisier(con, low, high):
+    groups, times = np.divmod(np.arange(30_000), 1000)
+    counts = np.random.default_rng(0).poisson(np.where(times < 900, low, high))
+    store(con, g=groups, time=times, value=counts)
+    found = rows(con, "FROM change_points(data, group_by := 'g')")
+    assert len({group for group, time, *_ in found if abs(time - 900) < 20}) == 30
+    assert len(found) <= 36
+    for group, time, mean_before, mean_after, before, after, _ in found:
+        own = counts[groups == group]
+        assert close([mean_before, mean_after], [own[time - before : time].mean(), own[time : time + after].mean()])
+
+
+def test_a_stretch_of_frequent_steps_is_not_taken_for_noise(con):
+    levels = np.append(np.repeat([0, 10] * 20, 5), np.zeros(800))
+    assert starts(con, levels + np.random.default_rng(0).normal(size=1000)) == list(range(5, 205, 5))
 
 
 def test_wild_glitches_are_cut_out_and_hide_no_change(con):
@@ -141,8 +159,8 @@ def test_few_times_of_many_rows(con):
 
 
 def test_a_long_series_with_one_faint_change_needs_few_pieces(con, monkeypatch):
-    monkeypatch.setattr(changes, "MAX_STEPS", 0.0)
-    monkeypatch.setattr(changes, "MAX_STEPS_PER_TIME", 30)
+    monkeypatch.setattr(series, "MAX_STEPS", 0.0)
+    monkeypatch.setattr(series, "MAX_STEPS_PER_TIME", 30)
     [found] = starts(con, np.random.default_rng(0).normal(size=1_000_000) + np.repeat([0, 0.03], 500_000))
     assert found == pytest.approx(500_000, abs=20_000)
     with refused("drifts too smoothly.*Lower it"):

@@ -79,9 +79,7 @@ class Trial:
             self.store(into, f"FROM {name}({', '.join([*tables, *named])})")
         except duckdb.Error as error:
             is_ours = re.search(rf"DbmineError: {name}: |^Invalid Input Error: ({name}|dbmine): ", str(error))
-            # DuckDB's own message shows a time that cannot be widened, or have a gap added.
-            is_past_type = isinstance(error, duckdb.ConversionException | duckdb.OutOfRangeException)
-            self.require(is_ours or (is_past_type and name == "sequential_patterns"), error)
+            self.require(is_ours, error)
             return str(error)
         result = self.con.table(into)
         cases = [

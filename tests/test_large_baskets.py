@@ -10,6 +10,7 @@ from places import in_memory, limited, on_cluster, spooled, write_files
 
 import dbmine
 from dbmine.algorithms.patterns import BasketMiner, shards
+from dbmine.algorithms.patterns.spread import SpreadBaskets
 from dbmine.engine.cluster import ClusterParts
 from dbmine.engine.parts import LocalParts
 
@@ -172,6 +173,16 @@ def test_results_past_the_memory_limit_are_refused_with_their_size(items, call, 
         con.execute(f"CREATE TABLE sales AS FROM range({items}) a(basket), range({items}) b(item) WHERE basket <> item")
         with refused(what + ".*memory_limit is 32 MB"):
             rows(con, f"FROM {call}")
+
+
+@pytest.mark.parametrize(("kind", "count"), [("closed", 155_381), ("maximal", 48_620)])
+def test_shards_sets_need_not_fit_in_memory_to_be_compared(kind, count, tmp_path, planned):
+    """Each basket lacks one of 18 items, so every set of up to 9 is frequent and closed."""
+    with limited(tmp_path, "16MB") as con, mock.patch.object(BasketMiner, "most_resident", 0):
+        con.execute("CREATE TABLE sales AS FROM range(18) a(basket), range(18) b(item) WHERE basket <> item")
+        with mock.patch.object(SpreadBaskets, "is_whole", False):
+            assert rows(con, f"SELECT count(*) FROM fpgrowth(sales, min_count := 9, kind := '{kind}')") == [(count,)]
+    assert planned
 
 
 def test_a_basket_past_the_memory_limit_is_refused(tmp_path):

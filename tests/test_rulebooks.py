@@ -111,7 +111,7 @@ def test_a_group_without_baskets_keeps_its_rules_and_one_without_rules_gets_noth
 
 def test_the_rules_of_several_groups_are_pooled_only_if_asked(shop):
     shop.execute("CREATE TABLE anywhere AS SELECT basket, item FROM sales WHERE store = 'north'")
-    with refused("recommend: the rules differ in 'store', which the baskets lack.*group_by := \\[\\]"):
+    with refused("recommend: the rules differ in 'store'.*Add that column.*group_by := \\[\\]"):
         rows(shop, "FROM recommend(local, anywhere)")
     northern = "WITH r AS (SELECT row_number() OVER () AS rule_id, * FROM local WHERE store = 'north')"
     expected = rows(shop, "SELECT * EXCLUDE (store) FROM recommend(local, sales) WHERE store = 'north' ORDER BY ALL")
@@ -119,15 +119,48 @@ def test_the_rules_of_several_groups_are_pooled_only_if_asked(shop):
     assert value(shop, "SELECT count(*) FROM recommend(local, anywhere, group_by := [])") >= len(expected)
 
 
-def test_a_forgotten_taxonomy_is_noticed(con):
+@pytest.mark.parametrize("name", ["id", "name"])
+def test_an_id_or_a_name_is_a_group_unless_each_rule_has_its_own(shop, name):
+    with refused(f"the rules differ in '{name}'"):
+        rows(shop, f"WITH r AS (SELECT * RENAME (store AS {name}) FROM local) FROM recommend(r, sales)")
+    named = f"WITH r AS (SELECT row_number() OVER () AS {name}, * FROM overall) FROM recommend(r, sales) ORDER BY ALL"
+    assert rows(shop, named) == rows(shop, "FROM recommend(overall, sales) ORDER BY ALL") != []
+
+
+def test_rules_of_each_basket_are_not_pooled(con):
+    store(con, "rules", shopper=[1, 2], antecedent=[["tea"]] * 2, consequent=[["jam"], ["ham"]], confidence=[1, 1])
+    store(con, "sales", shopper=[1, 2], item=["tea"] * 2)
+    call = "SELECT basket, item FROM recommend(rules, sales, basket := 'shopper' {}) ORDER BY ALL"
+    with refused("the rules differ in 'shopper'.*only its own, pass group_by := \\['shopper'\\]"):
+        rows(con, call.format(""))
+    assert rows(con, call.format(", group_by := ['shopper']")) == [(1, "jam"), (2, "ham")]
+
+
+@pytest.fixture
+def dairy(con):
     brute.load(con, [["milk", "bread"], ["cheese", "bread"], ["tea"]] * 10)
     store(con, "tree", item=["milk", "cheese"], parent=["dairy", "dairy"])
-    con.execute("CREATE TABLE rules AS FROM association_rules(sales, taxonomy := tree, min_confidence := 0.9)")
+    return con.execute("CREATE TABLE rules AS FROM association_rules(sales, taxonomy := tree, min_confidence := 0.9)")
+
+
+@pytest.mark.parametrize("function", ["recommend", "evaluate_rules"])
+def test_a_forgotten_taxonomy_is_refused(dairy, function, tmp_path):
+    dairy.execute(f"COPY rules TO '{tmp_path}/rules.csv'")
+    for rules in ["rules", f"'{tmp_path}/rules.csv'"]:
+        with refused(f"{function}: the rules hold categories.*taxonomy := "):
+            rows(dairy, f"FROM {function}({rules}, sales)")
+
+
+def test_only_rules_with_a_category_need_the_taxonomy(dairy):
+    flags = rows(dairy, "SELECT DISTINCT has_category, 'dairy' IN antecedent || consequent FROM rules ORDER BY ALL")
+    assert flags == [(False, False), (True, True)]
+    later = "WITH plain AS (FROM rules WHERE NOT has_category), later AS (FROM sales WHERE item <> 'milk')"
+    assert rows(dairy, f"{later} SELECT new_count FROM evaluate_rules(plain, later) ORDER BY 1") == [(0,), (10,)]
+
+
+def test_rules_that_do_not_show_their_categories_get_a_warning(dairy):
     with pytest.warns(dbmine.DbmineWarning, match="2 of 4 rules .* such as 'dairy'.*taxonomy"):
-        rows(con, "FROM evaluate_rules(rules, sales)")
-    assert rows(con, "SELECT DISTINCT new_count = count FROM evaluate_rules(rules, sales, taxonomy := tree)") == [
-        (True,)
-    ]
+        rows(dairy, "WITH bare AS (SELECT antecedent, consequent FROM rules) FROM evaluate_rules(bare, sales)")
 
 
 def test_a_shared_column_after_the_antecedent_is_ambiguous(shop):

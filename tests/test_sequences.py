@@ -131,6 +131,15 @@ def test_a_gap_may_need_a_later_match_than_the_first(con):
         ("TIMESTAMP '2024-01-15' + to_months(time::INTEGER)", "INTERVAL 2 MONTH"),
         ("TIME '03:30:00' + to_hours(time)", "INTERVAL 2 HOUR"),
         ("to_seconds(time)", "INTERVAL 2 SECOND"),
+        (f"{2**127 - 21} + time", "2"),
+        (f"'{2**128 - 23}'::UHUGEINT + (time + 2)::UHUGEINT", "2"),
+        (f"'{10**38 - 21}'::DECIMAL(38, 0) + time", "2"),
+        ("DATE '5881580-06-20' + time::INTEGER", "2"),
+        ("DATE '5881580-06-20' + time::INTEGER", "'71 hours'"),
+        ("make_date(-5000000, 1, 15) + (400 * 365 + 97) * time::INTEGER", "INTERVAL 800 YEAR"),
+        ("TIMESTAMP '294247-01-10 04:00:34' + to_seconds(time)", "INTERVAL 2 SECOND"),
+        (f"make_timestamp_ns({2**63 - 20_002} + 1000 * time)", "INTERVAL 2 MICROSECOND"),
+        (f"to_microseconds({2**63 - 21} + time)", "INTERVAL 2 MICROSECOND"),
     ],
 )
 def test_every_kind_of_time(con, time, gap):
@@ -138,6 +147,22 @@ def test_every_kind_of_time(con, time, gap):
     load(con, events := [(rng.randrange(30), rng.randint(-2, 20), rng.randrange(9)) for _ in range(170)])
     con.execute(f"CREATE TABLE typed AS SELECT sequence, {time} AS time, item FROM events")
     assert mine(con, f"min_count := 1, max_gap := {gap}", "typed") == brute_force(events, 1, None, 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "times", "short", "long"),
+    [
+        ("BIGINT", [-(2**63), 2**63 - 1], 2**64 - 2, 2**64 - 1),
+        ("DECIMAL(38, 1)", [f"{sign}{'9' * 37}.9" for sign in "-+"], "1e37", "1e300"),
+        ("DATE", ["0001-01-01", "5000000-01-01"], 10**9, 10**10),
+        ("TIMESTAMP_NS", ["1700-01-01", "2200-01-01"], "499 years", "500 years"),
+        ("TIMESTAMPTZ", ["2000-01-01", "294000-01-01"], "291999 years", "100000000 years"),
+    ],
+)
+def test_a_gap_may_span_the_whole_range_of_a_type(con, kind, times, short, long):
+    load(con, [(1, str(time), item) for item, time in enumerate(times)])
+    con.execute(f"ALTER TABLE events ALTER time TYPE {kind}")
+    assert [len(mine(con, f"min_count := 1, max_gap := '{gap}'")) for gap in (short, long)] == [2, 3]
 
 
 def test_a_month_after_a_later_day_can_be_earlier(con):
@@ -159,6 +184,7 @@ def test_a_month_after_a_later_day_can_be_earlier(con):
         ("TIMESTAMP '2024-01-01'", "INTERVAL '-1 day'", "max_gap must be an interval, at least 0"),
         ("TIMESTAMP '2024-01-01'", "'''); soon'", "max_gap must be an interval"),
         ("'infinity'::DATE", "NULL", "time: column 'time' holds infinity"),
+        ("INTERVAL 300000 YEAR", "NULL", "time: column 'time' holds an interval of over 290,000 years"),
         ("'-infinity'::DOUBLE", "0.5", "time: column 'time' holds infinity"),
     ],
 )

@@ -50,7 +50,9 @@ def test_rules_agree_with_brute_force(con):
         options = {"min_confidence": rng.choice([0, 0.6]), "max_consequent": 2, "non_redundant": seed % 2 == 0}
         found = dbmine.association_rules("sales", taxonomy="tree", min_count=2, con=con, **options).fetchall()
         expected = brute.rules(baskets, 2, taxonomy=links, **options)
-        assert close(sorted(((tuple(x), tuple(y)), rest) for x, y, *rest in found), sorted(expected.items())), seed
+        assert close(sorted(((tuple(x), tuple(y)), rest) for x, y, *rest, _ in found), sorted(expected.items())), seed
+        parents = {parent for item, parent in links if item is not None}
+        assert all(has_category == bool(parents & {*x, *y}) for x, y, *_, has_category in found), seed
 
 
 def test_the_example_of_srikant_and_agrawal(con):

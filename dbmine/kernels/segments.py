@@ -14,10 +14,6 @@ from dbmine.kernels.jit import Floats, Int64s, helper, index, kernel
 START, RIGHT, MASS, MEAN, COST = range(5)
 """The columns of a piece, which begins where the one before it ends."""
 TOO_SMOOTH = -1
-_CLIP = 16.0
-_MAX_CLIPS = 50
-_FEW_TIMES = 8
-_RESOLUTION = 1e-14
 Moments = tuple[float, float, float]
 
 
@@ -39,33 +35,10 @@ def pool(values: Floats, firsts: Int64s, masses: Floats, means: Floats, scatters
         masses[run], means[run], scatters[run] = moments
 
 
-@helper
-def _noise(masses: Floats, means: Floats, scatters: Floats) -> float:
-    """A row's variance, from the differences between neighbours, less those over four times the usual size."""
-    within, rows = 0.0, 0.0
-    for time in range(len(means) if len(means) < _FEW_TIMES else 0):
-        within, rows = within + scatters[time], rows + masses[time]
-    if within > 0:
-        return within / (rows - len(means))
-    variance = np.inf
-    for _ in range(_MAX_CLIPS):
-        whole, count = 0.0, 0
-        for time in range(len(means) - 1):
-            a, b = masses[time], masses[time + 1]
-            square = (means[time + 1] - means[time]) ** 2 * (a * b / (a + b))
-            if square <= _CLIP * variance:
-                whole, count = whole + square, count + 1
-        if whole == 0 or whole / count > 0.999 * variance:
-            break
-        variance = whole / count
-    return variance if variance < np.inf else 0.0
-
-
 @kernel
 def segment(
     masses: Floats,
     means: Floats,
-    scatters: Floats,
     bounds: Int64s,
     penalties: Floats,
     least: int,
@@ -76,17 +49,14 @@ def segment(
 ) -> None:
     """For the series between each two bounds, found[:, t] gets the mass and mean of a segment that begins at t.
 
-    A penalty of 0 is replaced by the default, and any by TOO_SMOOTH if pieces were visited more than both limits allow.
+    A penalty is replaced by TOO_SMOOTH if pieces were visited more than both limits allow.
     """
     for series in range(len(penalties)):
         first, last = bounds[series], bounds[series + 1]
         own_masses, own_means = masses[first:last], means[first:last]
-        whole, reach = (0.0, 0.0, 0.0), 0.0
+        whole = 0.0, 0.0, 0.0
         for time in range(first, last):
-            whole, reach = _merged(whole, (masses[time], means[time], 0.0)), max(reach, abs(means[time]))
-        if penalties[series] == 0:
-            noise = max(_noise(own_masses, own_means, scatters[first:last]), (_RESOLUTION * reach) ** 2)
-            penalties[series] = 3 * noise * math.log(max(whole[0], 2.0))
+            whole = _merged(whole, (masses[time], means[time], 0.0))
         if whole[2] > penalties[series] and last - first >= 2 * least:
             starts, room = np.empty(last - first + 1, np.int64), min(4 * (last - first) + 8, 1 << 20)
             pieces, spare = np.empty((room, 5)), np.empty((room, 5))

@@ -14,4 +14,5 @@ SELECT
     END AS conviction,
     count::DOUBLE / (antecedent_count + consequent_count - count) AS jaccard,
     p_value
+    $more
 FROM $result

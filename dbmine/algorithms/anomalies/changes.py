@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dbmine.algorithms.anomalies import ChangePoints
-from dbmine.algorithms.anomalies.penalty import allow_for_spikes
+from dbmine.algorithms.anomalies.penalty import segment_by_default
+from dbmine.algorithms.anomalies.series import Series
 from dbmine.engine.plan import GROUP, PAGE_ROWS, Page, Pages
 from dbmine.engine.sqltext import literal
 from dbmine.engine.work import Work, joined
@@ -16,8 +17,6 @@ from dbmine.kernels import segments
 from dbmine.kernels.jit import Floats, Int64s
 from dbmine.models.columns import LARGEST
 
-MAX_STEPS, MAX_STEPS_PER_TIME = 1e9, 10_000
-"""A series is refused once its pieces have been visited more often than both allow. Noise needs about 15 a time."""
 _ISO_TEXT = r"^\d{4}[-/\d :.+TZWQ]*$"
 
 
@@ -35,23 +34,13 @@ def run(function: ChangePoints, work: Work) -> Pages:
     firsts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [True]]))
     keys, (masses, means, scatters) = keys[firsts[:-1]], np.empty((3, len(firsts) - 1))
     segments.pool(values, firsts, masses, means, scatters)
-    bounds = np.searchsorted(keys, np.arange(work.group_count + 1) * count)
+    series = Series(masses, means, np.searchsorted(keys, np.arange(work.group_count + 1) * count))
     penalties = np.full(work.group_count, function.penalty or 0.0)
     penalties[list(failed)] = np.inf
-
-    def segment(means: Floats, penalties: Floats) -> Floats:
-        found, limits = np.zeros((2, len(keys))), (function.min_size, MAX_STEPS, MAX_STEPS_PER_TIME)
-
-        def some_series(some: slice) -> None:
-            own = bounds[some.start : some.stop + 1]
-            segments.segment(masses, means, scatters, own, penalties[some], *limits, found, work.threads.stop)
-
-        work.threads.map(some_series, work.threads.slices(work.group_count))
-        return found
-
-    found = segment(means, penalties)
     if function.penalty is None:
-        allow_for_spikes(masses, means, bounds, penalties, found, segment)
+        found = segment_by_default(series, scatters, penalties, function.min_size, work.threads)
+    else:
+        found = series.segment(penalties, function.min_size, work.threads)
     too_smooth = DbmineError(
         "the series drifts too smoothly to segment with this penalty. Lower it, or remove the trend"
     )

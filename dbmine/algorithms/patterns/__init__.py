@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 DEFAULT_MIN_SUPPORT, DEFAULT_MIN_COUNT = 0.01, 2
 DEFAULT_MAX_RESULTS = 50_000_000
+HAS_CATEGORY = "has_category"
+"""The column by which rules show that they need their taxonomy."""
 
 SALES = (
     "WITH sales(basket, item) AS (VALUES (1, 'bread'), (1, 'jam'), (2, 'bread'), (2, 'jam'), (2, 'tea'), (3, 'tea')) "
@@ -122,7 +124,10 @@ class Apriori(ItemsetMiner, name="apriori"):
 
 
 class AssociationRules(BasketMiner, name="association_rules"):
-    """Rules of the form "baskets with these items tend to hold those too", with measures of their strength."""
+    """Rules of the form "baskets with these items tend to hold those too", with measures of their strength.
+
+    With `taxonomy`, a last column `has_category` says whether the rule holds one.
+    """
 
     example = SALES + "FROM association_rules(sales, min_confidence := 0.8) ORDER BY lift DESC"
     columns: ClassVar = {
@@ -160,7 +165,9 @@ class AssociationRules(BasketMiner, name="association_rules"):
             **dict.fromkeys(("count", "antecedent_count", "consequent_count", "baskets"), "BIGINT"),
             "p_value": "DOUBLE",
         }
-        return Plan(inputs, output, "patterns/rules")
+        if self.taxonomy:
+            output[HAS_CATEGORY] = "BOOLEAN"
+        return Plan(inputs, output, "patterns/rules", {"more": f", {HAS_CATEGORY}" if self.taxonomy else ""})
 
     def run(self, work: Work) -> Pages:
         from dbmine.algorithms.patterns import rules

@@ -14,7 +14,7 @@ from dbmine.algorithms.patterns.taxonomy import Taxonomy, read_taxonomy
 from dbmine.engine.encoder import inverse
 from dbmine.engine.work import Work
 from dbmine.kernels import baskets as kernels
-from dbmine.kernels.jit import Int32s, Int64s
+from dbmine.kernels.jit import Bools, Int32s, Int64s
 from dbmine.kernels.kin import NO_KIN, Kin
 
 _TASKS_PER_THREAD = 24
@@ -28,6 +28,8 @@ class Baskets(Labels):
     supports: Int32s
     min_counts: Int32s
     kin: Kin
+    is_category: Bools | None
+    """For each label, if there is a taxonomy."""
 
     @property
     def has_taxonomy(self) -> bool:
@@ -96,6 +98,7 @@ def number_items(
         supports=supports[order],
         min_counts=min_counts[groups[order]].astype(np.int32),
         kin=taxonomy.kin(groups[order], codes[order]) if taxonomy else NO_KIN,
+        is_category=np.isin(labels.label_codes, taxonomy.parents) if taxonomy else None,
     )
     return baskets, inverse(order)
 

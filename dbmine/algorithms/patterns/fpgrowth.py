@@ -15,6 +15,7 @@ from dbmine.algorithms.patterns.itemsets import (
     SetPage,
     Sets,
     kept_pages,
+    random_keys,
     result_pages,
     set_table,
     unabsorbed,
@@ -101,20 +102,29 @@ def _sift_shards(options: ItemsetMiner, baskets: Baskets, items: range, work: Wo
     pages = dataclasses.replace(itemsets, baskets=rarest_first).pages(work)
     if not pages:
         return [], 0
-    length = sum(work.threads.map(lambda page: len(page().labels), pages))
-    size = _COMPARED_SET_BYTES * itemsets.count + _COMPARED_ITEM_BYTES * length
-    work.threads.memory.require(size, f"the table of {itemsets.count:,} itemsets", SMALLER_SEARCH)
+    lengths = work.threads.map(lambda page: np.diff(page().offsets).astype(np.int32), pages)
+    size = _COMPARED_SET_BYTES * itemsets.count + _COMPARED_ITEM_BYTES * sum(int(own.sum()) for own in lengths)
+    # Equal sets have equal keys, so those that do not fit in memory together are compared a share at a time.
+    shares, item_keys = 2 * size // work.threads.memory.limit + 1, random_keys(len(baskets.labels), 0)
+    keep, sizes = np.concatenate(lengths) <= baskets.size_limit(options.max_size), list(map(len, lengths))
+    del lengths
 
-    def spell(page: SetPage) -> tuple[pa.Array, pa.Array, Bools]:
-        offsets, members, counts = page()
-        marks = counts * (options.kind == "closed")
-        marked = _as_bytes(offsets + np.arange(len(offsets)), np.insert(members, offsets[:-1], marks))
+    def spell(share: int, page: SetPage) -> tuple[Bools, pa.Array, pa.Array]:
+        sets = page()
+        sets, keys = sets._replace(counts=sets.counts * (options.kind == "closed")), sets.keys(item_keys)
+        is_own = keys % shares == share
+        offsets, members, marks = sets.where(is_own)
+        wholes = _as_bytes(offsets + np.arange(len(offsets)), np.insert(members, offsets[:-1], marks))
+        offsets, members, marks = sets.where((keys ^ item_keys[sets.labels[sets.offsets[:-1]]]) % shares == share)
         members[offsets[:-1]] = marks
-        return marked, _as_bytes(offsets, members), np.diff(offsets) <= baskets.size_limit(options.max_size)
+        return is_own, wholes, _as_bytes(offsets, members)
 
-    wholes, remainders, is_short = zip(*work.threads.map(spell, pages), strict=True)
-    is_absorbed = np.asarray(pc.is_in(pa.chunked_array(wholes), value_set=pa.chunked_array(remainders)))
-    return kept_pages(itemsets.pages(work), list(map(len, wholes)), np.concatenate(is_short) & ~is_absorbed)
+    for share in range(shares):
+        are_own, wholes, remainders = zip(*work.threads.map(functools.partial(spell, share), pages), strict=True)
+        is_absorbed = np.asarray(pc.is_in(pa.chunked_array(wholes), value_set=pa.chunked_array(remainders)))
+        keep[np.concatenate(are_own)] &= ~is_absorbed
+        del are_own, wholes, remainders
+    return kept_pages(itemsets.pages(work), sizes, keep)
 
 
 def _as_bytes(offsets: Int64s, members: Int32s) -> pa.Array:

@@ -126,7 +126,7 @@ def set_table(pages: list[SetPage], count: int, baskets: Baskets, work: Work) ->
     work.threads.memory.require(TABLE_BYTES * count, f"the table of {count:,} frequent itemsets", SMALLER_SEARCH)
     seeds = itertools.count()
     while True:
-        item_keys = _random_keys(len(baskets.label_codes), next(seeds))
+        item_keys = random_keys(len(baskets.label_codes), next(seeds))
         table, columns = KeyTable(count), work.threads.map(functools.partial(keyed, item_keys), pages)
         for keys, _ in columns:
             work.threads.check()
@@ -135,7 +135,7 @@ def set_table(pages: list[SetPage], count: int, baskets: Baskets, work: Work) ->
             return item_keys, table.buckets, joined([counts for _, counts in columns], np.int32)
 
 
-def _random_keys(count: int, seed: int) -> Int64s:
+def random_keys(count: int, seed: int) -> Int64s:
     return np.random.PCG64(seed).random_raw(count).view(np.int64)
 
 

@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbmine.algorithms.patterns import DEFAULT_MAX_RESULTS, AssociationRules
+from dbmine.algorithms.patterns import DEFAULT_MAX_RESULTS, HAS_CATEGORY, AssociationRules
 from dbmine.algorithms.patterns.baskets import Baskets
 from dbmine.algorithms.patterns.fpgrowth import grow_itemsets, read_baskets
 from dbmine.algorithms.patterns.itemsets import TABLE_BYTES, SetPage, Sets, set_table
@@ -126,13 +126,16 @@ def _page(rules: _Rules, baskets: Baskets) -> Page:
         "consequent_count": fields[kernels.CONSEQUENT_COUNT],
         "baskets": baskets.totals.take(groups),
     }
-    return {
+    page: dict[str, Any] = {
         GROUP: groups,
         "antecedent": antecedent,
         "consequent": consequent,
         **counts,
         "p_value": p_values(*counts.values()),
     }
+    if baskets.is_category is not None:
+        page[HAS_CATEGORY] = np.logical_or.reduceat(baskets.is_category.take(sets.labels), sets.offsets[:-1]).take(rows)
+    return page
 
 
 def p_values(*counts: Int64s) -> Floats:

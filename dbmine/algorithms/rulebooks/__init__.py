@@ -18,12 +18,8 @@ from dbmine.spec import Function, Param, Table, Text
 if TYPE_CHECKING:
     from dbmine.engine.work import Work
 
-UNSHARED = "unshared"
-"""The field that tells apart the rules' groups which the baskets do not have."""
 _RULES = SALES + ", rules AS (FROM association_rules(sales, min_count := 1)) "
 _MEASURES = ("count", "confidence", "lift", "support", "p_value")
-# Of two rules that are equally strong, the one that is numbered first explains a recommendation.
-_SIMPLEST_FIRST = "ORDER BY len(list_distinct(antecedent)) ASC, list_sort(list_distinct(antecedent), 'ASC') ASC"
 
 
 class TakesRules(Function):
@@ -34,9 +30,9 @@ class UsesRules(ReadsBaskets, TakesTaxonomy, TakesRules):
     def group_columns(self, sources: Mapping[str, Source]) -> Sequence[Column]:
         return shared_groups(sources, self.group_by, self.basket_columns(sources["source"]).values())
 
-    def reading(self, sources: Mapping[str, Source], kept: Mapping[str, str], measured: bool = False) -> Reading:
+    def reading(self, sources: Mapping[str, Source], numbers: Mapping[str, str], kept: Mapping[str, str]) -> Reading:
         columns, groups = self.basket_columns(sources["source"]), self.group_columns(sources)
-        return read_rules(self.name, sources, columns, groups, kept, _SIMPLEST_FIRST * measured, measured)
+        return read_rules(self.name, sources, columns, groups, numbers, kept)
 
 
 class Recommend(UsesRules, name="recommend"):
@@ -70,10 +66,9 @@ class Recommend(UsesRules, name="recommend"):
                 measures[name] = column.sql
             else:
                 measures[name] = "NULL"
-        if self.group_by is None and (unshared := unshared_groups(sources)):
-            # Few enough bits for a DOUBLE.
-            measures[UNSHARED] = f"hash({', '.join(column.sql for column in unshared)}) >> 11"
-        reading = self.reading(sources, measures, measured=True)
+        # Few enough bits for a DOUBLE.
+        hashes = {field: f"hash({column.sql}) >> 11" for field, column in self.unshared(sources).items()}
+        reading = self.reading(sources, measures | hashes, {})
         output: dict[str, Domain | ListOf | str] = {
             "basket": reading.baskets,
             "item": reading.items,
@@ -83,6 +78,11 @@ class Recommend(UsesRules, name="recommend"):
             "rank": "BIGINT",
         }
         return Plan(reading.inputs, output, ctes=[reading.cte])
+
+    def unshared(self, sources: Mapping[str, Source]) -> dict[str, Column]:
+        """The fields that would show rules of several groups being pooled unasked."""
+        columns = unshared_groups(sources, self.group_columns(sources)) if self.group_by is None else []
+        return {f"unshared_{position}": column for position, column in enumerate(columns)}
 
     def run(self, work: Work) -> Pages:
         from dbmine.algorithms.rulebooks import recommend
@@ -113,7 +113,7 @@ class EvaluateRules(UsesRules, name="evaluate_rules"):
             if rules.find(name) or folded(name) in groups:
                 raise DbmineError(f"rules: there is a column {literal(name)} already. Pass another prefix := ...")
         passed = [column for column in rules.columns if folded(column.name) not in groups]
-        reading = self.reading(sources, {f"kept_{position}": column.sql for position, column in enumerate(passed)})
+        reading = self.reading(sources, {}, {f"kept_{at}": column.sql for at, column in enumerate(passed)})
         fragments = {measure: identifier(self.prefix + measure) for measure in _MEASURES}
         fragments["kept"] = "".join(f"kept_{position} AS {column.sql}, " for position, column in enumerate(passed))
         counts = dict.fromkeys(("rule", "antecedent_count", "count", "consequent_count", "baskets"), "BIGINT")

@@ -13,10 +13,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from dbmine.algorithms.patterns import HAS_CATEGORY
 from dbmine.algorithms.patterns.rows import Rows, gather, numbers_of
 from dbmine.algorithms.patterns.taxonomy import read_taxonomy
 from dbmine.algorithms.rulebooks import UsesRules
-from dbmine.engine.encoder import inverse, recode
+from dbmine.engine.encoder import recode
 from dbmine.engine.plan import GROUP
 from dbmine.engine.work import Work, joined
 from dbmine.errors import DbmineError
@@ -60,10 +61,22 @@ class Books:
 def read_books(options: UsesRules, work: Work, *measures: str) -> Books:
     taxonomy, rows = read_taxonomy(work), gather(work)
     starts, items = taxonomy.extend(rows.starts, rows.items) if taxonomy else (rows.starts, rows.items)
-    order = inverse(joined(work.take("rules", "rule"), np.int64))
-    sides, item_codes, numbers = _read_sides(work, len(order))
+    rules = joined(work.take("rules", "rule"), np.int64)
+
+    def by_rule(field: str, dtype: Any) -> NDArray[Any]:
+        values = np.empty(rules.max(initial=-1) + 1, dtype)
+        values[rules] = joined(work.take("rules", field), dtype)
+        return values
+
+    if work.has("rules", HAS_CATEGORY) and (by_rule(HAS_CATEGORY, np.float64) == 1).any():
+        raise DbmineError(
+            "the rules hold categories, which baskets meet only through the taxonomy that they were mined with. "
+            f"Pass it as taxonomy := ..., or keep the rules WHERE NOT {HAS_CATEGORY}"
+        )
+    sizes = by_rule("size", np.int64)
+    sides, item_codes, numbers = _read_sides(work, rules, sizes)
     recode([items], numbers, work.threads)
-    groups = joined(work.take("rules", GROUP), np.int32)[order] if work.group_keys else np.zeros_like(order)
+    groups = by_rule(GROUP, np.int32) if work.group_keys else np.zeros(len(sizes), np.int32)
     shared = [work.sources["rules"].find(column.name) for column in options.group_columns(work.sources)]
     keys = [codes for codes, column in zip(work.group_keys.values(), shared, strict=True) if column]
     books = np.unique(keys, axis=1, return_inverse=True)[1].ravel() if keys and len(keys[0]) else 0 * rows.totals
@@ -73,24 +86,25 @@ def read_books(options: UsesRules, work: Work, *measures: str) -> Books:
         item_codes,
         sides,
         groups,
-        {name: joined(work.take("rules", name), np.float64)[order] for name in measures},
+        {name: by_rule(name, np.float64) for name in measures},
         books,
         lambda: index_of(threading.get_ident()),
     )
 
 
-def _read_sides(work: Work, rule_count: int) -> tuple[matching.Sets, Int32s, Int32s]:
-    """The sides, each item's code, and each code's item."""
-    domain = work.domain("members", "item")
-    owners, codes = joined(work.take("members", "side"), np.int64), joined(work.take("members", "item"), np.int32)
-    if codes.min(initial=0) < 0:
+def _read_sides(work: Work, rules: Int64s, sizes: Int64s) -> tuple[matching.Sets, Int32s, Int32s]:
+    """The sides, each item's code, and each code's item; from each row's rule and each rule's number of items."""
+    domain = work.domain("baskets", "item")
+    codes = joined(work.take("rules", "antecedent") + work.take("rules", "consequent"), np.int32)
+    owners, codes = np.append(2 * rules, 2 * rules + 1)[codes >= 0], codes[codes >= 0]
+    if (np.bincount(owners >> 1, minlength=len(sizes)) != sizes).any():
         raise DbmineError("rules: a side of a rule is NULL or holds NULL, or a consequent is empty. Filter those out")
     used = np.flatnonzero(np.bincount(codes)).astype(np.int32)
     used = used[np.argsort(work.sort_keys(domain, used))]
     numbers = numbers_of(used, len(work.values[domain]))
     members = np.sort(owners << _ITEM_BITS | numbers[codes])
     members = members[np.diff(members, prepend=-1) > 0]
-    offsets = np.append(0, np.cumsum(np.bincount(members >> _ITEM_BITS, minlength=2 * rule_count)))
+    offsets = np.append(0, np.cumsum(np.bincount(members >> _ITEM_BITS, minlength=2 * len(sizes))))
     return (offsets, (members & (1 << _ITEM_BITS) - 1).astype(np.int32)), used, numbers
 
 

@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from dbmine.algorithms.patterns import HAS_CATEGORY
 from dbmine.algorithms.patterns.limits import allowed_groups
 from dbmine.algorithms.patterns.rules import p_values
 from dbmine.algorithms.rulebooks import EvaluateRules
@@ -17,8 +18,9 @@ _MANY_BASKETS = 20
 
 
 def run(options: EvaluateRules, work: Work) -> Pages:
+    may_need_taxonomy = options.taxonomy is None and not work.has("rules", HAS_CATEGORY)
     books = read_books(options, work)
-    if options.taxonomy is None and books.rows.totals.sum() >= _MANY_BASKETS:
+    if may_need_taxonomy and books.rows.totals.sum() >= _MANY_BASKETS:
         _warn_of_absent_items(books, work)
     order, totals = np.argsort(books.rule_books, kind="stable"), books.rows.totals
     firsts, lasts = books.ranges(books.rule_books[order])
@@ -50,7 +52,7 @@ def run(options: EvaluateRules, work: Work) -> Pages:
 
 
 def _warn_of_absent_items(books: Books, work: Work) -> None:
-    """Rules do not say whether an item is a category, or only no longer sold. But few rules lose an item that way."""
+    """Without HAS_CATEGORY, a category looks like an item that is no longer sold. But few rules lose one that way."""
     offsets, items = books.sides
     if not len(items):
         return
@@ -60,5 +62,5 @@ def _warn_of_absent_items(books: Books, work: Work) -> None:
         commonest = books.item_codes[np.bincount(items[is_absent]).argmax()]
         work.warn(
             f"{unmet.sum():_} of {len(unmet):_} rules have an item that is in no basket, such as "
-            f"{work.spell(work.domain('members', 'item'), commonest)}. If they were mined with a taxonomy, pass it too"
+            f"{work.spell(work.domain('baskets', 'item'), commonest)}. If they were mined with a taxonomy, pass it too"
         )

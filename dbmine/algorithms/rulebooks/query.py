@@ -5,17 +5,19 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from dbmine.algorithms.patterns import HAS_CATEGORY
 from dbmine.algorithms.patterns.inputs import basket_input, fixed_column, item_domain, single, taxonomy_input
 from dbmine.engine.ids import Domain, common_column
 from dbmine.engine.plan import Input
-from dbmine.engine.source import NULL_TYPE, Column, Source
+from dbmine.engine.source import NULL_TYPE, Column, Source, folded
 from dbmine.engine.sqltext import literal, render
 from dbmine.errors import DbmineError
 
 _PLAIN_TYPE = re.compile(r"[A-Z_ ]+(\(\d+,\d+\))?")
-_RULE_NAME = re.compile(r"(?is)id|name|rank|index|column0|row_?number.*|rule(_?(id|name|no|number))?")
+_RULE_NAME = re.compile(r"(?is)rank|index|column0|row_?number.*|rule(_?(id|name|no|number))?")
 _SIDES = ("antecedent", "consequent")
-_RULE_COLUMNS = (*_SIDES, "count", "support", "confidence", "lift", "leverage", "conviction", "jaccard", "p_value")
+_MEASURES = ("count", "support", "confidence", "lift", "leverage", "conviction", "jaccard", "p_value")
+_RULE_COLUMNS = (*_SIDES, *_MEASURES, HAS_CATEGORY)
 
 
 class Reading(NamedTuple):
@@ -60,13 +62,14 @@ def _names(sources: Mapping[str, Source], names: Sequence[str] | None, taken: Co
     return [column.name for column in shared]
 
 
-def unshared_groups(sources: Mapping[str, Source]) -> list[Column]:
-    """The columns that stand where association_rules puts its groups, but that the baskets lack."""
+def unshared_groups(sources: Mapping[str, Source], groups: Sequence[Column]) -> list[Column]:
+    """The columns that stand where association_rules puts its groups, but are not among these."""
+    shared = {folded(group.name) for group in groups}
     rules = sources["rules"]
     return [
         column
         for column in rules.columns[: rules.columns.index(_side(rules, _SIDES[0]))]
-        if not sources["source"].find(column.name)
+        if folded(column.name) not in shared
         and column.name.lower() not in _RULE_COLUMNS
         and not _RULE_NAME.fullmatch(column.name)
     ]
@@ -77,36 +80,35 @@ def read_rules(
     sources: Mapping[str, Source],
     columns: Mapping[str, Column],
     groups: Sequence[Column],
+    numbers: Mapping[str, str],
     kept: Mapping[str, str],
-    order: str,
-    sends_kept: bool,
 ) -> Reading:
-    """`kept` has the SQL of the rules' other columns, by name. If it `sends_kept`, the driver gets them as numbers."""
+    """The SQL of the rules' other columns, by name: `numbers` go to the driver, and `kept` wait for the output."""
     rules, source = sources["rules"], sources["source"]
+    if "taxonomy" not in sources and (flag := rules.find(HAS_CATEGORY)):
+        numbers = {**numbers, HAS_CATEGORY: f"TRY_CAST({flag.sql} AS BOOLEAN)"}
     sides = {name: _as_list(function, _side(rules, name), single(columns["item"])) for name in _SIDES}
     elements = {f"the rules' {name}": element for name, (_, element) in sides.items()}
     items = item_domain(columns["item"], sources, elements)
     cte = render(
         "rulebooks/numbered",
         source=rules.sql,
-        order=order,
+        materialized="MATERIALIZED" if kept else "NOT MATERIALIZED",
         keys="".join(f"{_key(rules, group)} AS key_{position}, " for position, group in enumerate(groups)),
-        kept="".join(f", {sql} AS {name}" for name, sql in kept.items()),
+        others="".join(f", {sql} AS {name}" for name, sql in {**numbers, **kept}.items()),
         **{name: sql for name, (sql, _) in sides.items()},
     )
     baskets = basket_input(source, columns.get("basket"), columns["item"], items)
-    measures = dict.fromkeys(kept if sends_kept else (), "DOUBLE")
-    typed = {name: Column("item", element.type).sql_as(items.column) for name, (_, element) in sides.items()}
+    typed = {name: Column(name, element.type).sql_as(items.column) for name, (_, element) in sides.items()}
     inputs = {
         "baskets": dataclasses.replace(baskets, keys=[_key(source, group) for group in groups]),
         "rules": Input(
             "rulebooks/rules",
             rules,
-            {"measures": "".join(f", {name}" for name in measures)},
-            {"rule": "BIGINT", **measures},
+            {"numbers": "".join(f", {name}" for name in numbers), **typed},
+            {"rule": "BIGINT", "size": "BIGINT", **dict.fromkeys(_SIDES, items), **dict.fromkeys(numbers, "DOUBLE")},
             keys=[f"key_{position}" for position in range(len(groups))],
         ),
-        "members": Input("rulebooks/members", rules, typed, {"side": "BIGINT", "item": items}, grouped=False),
         **taxonomy_input(sources, items),
     }
     ids = baskets.fields["basket"]

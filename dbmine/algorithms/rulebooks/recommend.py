@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from dbmine.algorithms.patterns.limits import TooMany, within_limit
-from dbmine.algorithms.rulebooks import UNSHARED, Recommend
+from dbmine.algorithms.rulebooks import Recommend
 from dbmine.algorithms.rulebooks.books import Books, cut_blocks, read_books, spread, take_sets
-from dbmine.algorithms.rulebooks.query import unshared_groups
+from dbmine.engine.encoder import inverse
 from dbmine.engine.plan import GROUP, PAGE_ROWS, Lists, Page, Pages
 from dbmine.engine.sqltext import literal
 from dbmine.engine.work import Work
@@ -30,9 +30,10 @@ class _Offers(NamedTuple):
 
 
 def run(options: Recommend, work: Work) -> Pages:
-    books = read_books(options, work, "confidence", "lift", *[UNSHARED] * work.has("rules", UNSHARED))
-    if UNSHARED in books.measures:
-        _refuse_pooling(options, books.rule_books, books.measures.pop(UNSHARED), work)
+    unshared = options.unshared(work.sources)
+    books = read_books(options, work, "confidence", "lift", *unshared)
+    for field, column in unshared.items():
+        _refuse_pooling(options, books.rule_books, column.name, books.measures.pop(field), work)
     offers = _offers(books, options.rank_by)
     firsts, lasts = books.ranges(books.rule_books[offers.rules])
     top, limit = min(options.top or len(books.item_codes), len(books.item_codes)), options.max_results
@@ -64,14 +65,19 @@ def run(options: Recommend, work: Work) -> Pages:
     ]
 
 
-def _refuse_pooling(options: Recommend, rule_books: Int64s, unshared: Floats, work: Work) -> None:
-    _, firsts, places = np.unique(rule_books, return_index=True, return_inverse=True)
-    if (unshared != unshared[firsts][places]).any():
-        names = ", ".join(literal(column.name) for column in unshared_groups(work.sources))
-        shared = literal([column.name for column in options.group_columns(work.sources)])
+def _refuse_pooling(options: Recommend, rule_books: Int64s, name: str, hashes: Floats, work: Work) -> None:
+    """A column that differs among the rules of a book tells groups apart, unless it names each rule."""
+    count = len(np.unique(rule_books + 1j * hashes))
+    if count > len(np.unique(rule_books)) and not (name.lower() in ("id", "name") and count == len(hashes)):
+        shared = [column.name for column in options.group_columns(work.sources)]
+        fix = (
+            f"To give each basket only its own, pass group_by := {literal([*shared, name])}"
+            if work.sources["source"].find(name)
+            else "Add that column to the baskets, or keep one group's rules"
+        )
         raise DbmineError(
-            f"the rules differ in {names}, which the baskets lack. Add that to the baskets, or keep one group's rules. "
-            f"To pool them, pass group_by := {shared}"
+            f"the rules differ in {literal(name)}, by which the baskets are not grouped. {fix}. "
+            f"To pool them, pass group_by := {literal(shared)}"
         )
 
 
@@ -82,9 +88,20 @@ def _offers(books: Books, rank_by: str) -> _Offers:
     [other] = (measure for name, measure in books.measures.items() if name != rank_by)
     offsets, items = books.side(1, np.arange(len(strength)))
     rules, _ = spread(np.diff(offsets))
-    # The sort is stable, and rules are numbered simplest first.
-    order = np.lexsort((items, -other[rules], -strength[rules], books.rule_books[rules]))
+    simplest_first = _ranks(books.side(0, np.arange(len(strength))))
+    order = np.lexsort((simplest_first[rules], items, -other[rules], -strength[rules], books.rule_books[rules]))
     return _Offers(rules[order], items[order], books.side(0, rules[order]))
+
+
+def _ranks(sets: matching.Sets) -> Int32s:
+    """Each set's place, with the shortest first, and then the least."""
+    offsets, items = sets
+    lengths = np.diff(offsets)
+    order = np.argsort(lengths)
+    for alike in np.split(order, 1 + np.flatnonzero(np.diff(lengths[order]))):
+        if len(alike) > 1 and (length := lengths[alike[0]]):
+            alike[:] = alike[np.lexsort(items[offsets[alike] + np.arange(length)[::-1, None]])]
+    return inverse(order)
 
 
 def _by_basket(made: Int32s) -> Int32s:
