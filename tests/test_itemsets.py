@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import brute_patterns as brute
@@ -204,6 +205,13 @@ class TestGroupsPastTheLimit:
                 f"""FROM {function}(sales, group_by := 'store', min_count := 1, max_results := 3,
                     on_group_error := 'skip')""",
             )
+
+
+def test_long_sets_come_back_sorted(con):
+    con.execute("CREATE TABLE sales AS SELECT 1 AS basket, range * 7 % 19 AS item FROM range(19)")
+    long = rows(con, "SELECT items FROM fpgrowth(sales, min_count := 1) WHERE len(items) >= 16")
+    expected = [list(items) for size in range(16, 20) for items in itertools.combinations(range(19), size)]
+    assert sorted(items for (items,) in long) == sorted(expected)
 
 
 @miners

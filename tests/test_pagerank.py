@@ -239,6 +239,15 @@ def test_a_large_graph_gets_the_same_bits_on_any_number_of_threads(con):
     assert value(con, step) <= 1e-9
 
 
+@pytest.mark.usefixtures("either_way")
+def test_a_hub_among_other_targets(con):
+    rng = random.Random(0)
+    edges = [(rng.randrange(60), rng.choice([21, rng.randrange(60)]), rng.randint(1, 5)) for _ in range(3000)]
+    load(con, str(edges)[1:-1], "src, dst, weight")
+    found = np.array([rank for _, rank in sorted(ranks(con).items())])
+    assert np.abs(dense_step(edges, list(range(60)), True, 0.85, None) @ found - found).sum() <= 1e-9
+
+
 def test_extrapolation_cuts_the_steps_on_a_slowly_mixing_graph(con):
     """The power method needs 128 steps on this tree."""
     con.execute("CREATE TABLE links AS SELECT range AS src, range // 3 AS dst FROM range(50000)")

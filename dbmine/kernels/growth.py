@@ -23,6 +23,11 @@ SETS, BYTES = 0, 1
 BitRows = tuple[Int64s, Int64s, int]
 """The words of some rows, with room for more; each column's power; and the number of rows."""
 
+Stack = tuple[Int64s, Int64s, Int32s, Int32s]
+"""What each depth keeps; the entries of their lists; the items' names, by place; and the set so far."""
+Tallies = tuple[Int32s, Int32s, Int32s]
+"""Each item's count; the items that were counted; and each new entry's item in its parent's database."""
+
 # An entry of a node's list is one number, so that it sorts: candidate flag, support, and a place for its name and row.
 _CANDIDATE = 1 << 62
 _PLACE_BITS = 31
@@ -129,8 +134,8 @@ def _search(
     kin: Kin,
     bits: Int64s,
     powers: Int64s,
-    stack: tuple[Int64s, Int64s, Int32s, Int32s],
-    tallies: tuple[Int32s, Int32s, Int32s],
+    stack: Stack,
+    tallies: Tallies,
     records: Int32s,
     state: Int64s,
     limits: tuple[int, int, bool, int, int],
@@ -142,8 +147,7 @@ def _search(
     The first `basket_depths` depths keep their databases as baskets, and `database` is the deepest one's.
     """
     levels, entries, names, path = stack
-    counts, met, origins = tallies
-    min_count, kind, looks_back, max_size, limit = limits
+    min_count, kind, _, max_size, limit = limits
     depth, size, shared, base = state[_DEPTH], state[_SIZE], state[_SHARED], state[_BASE]
     unreported, request = 0, _GIVE_UP
     while stop[0] == 0:
@@ -156,97 +160,45 @@ def _search(
                 request = _PARENT if level else _NOTHING
                 break
             continue
-        need = top + 1 + (top - begin if depth else len(counts))
-        if (
-            need > len(entries)
-            or size + HEADER + len(path) > len(records)
-            or (not as_baskets and (need - base) * len(powers) > len(bits))
-        ):
+        need = top + 1 + (top - begin if depth else len(tallies[0]))
+        lacks_bits = not as_baskets and (need - base) * len(powers) > len(bits)
+        if need > len(entries) or size + HEADER + len(path) > len(records) or lacks_bits:
             state[_NEED], request = need, _ROOM
             break
-        levels[level, _CURSOR] = at + 1
-        length, optional = levels[level, _LENGTH], levels[level, _OPTIONAL]
-        support, place = (entries[index(at)] >> _PLACE_BITS) & _FIELD, entries[index(at)] & _FIELD
-        shared = min(shared, length)
-        path[index(length)] = names[index(place)]
-        length += 1
-
-        # Count the other items within this node's baskets, and sort them into its set and its list.
-        own = at - begin if depth else wide(names[0])
-        others = top - begin
-        if kind == ALL and length - optional == max_size:
-            others = 0
-        elif as_baskets:
-            others = tally(database, own, -1 if looks_back or (depth and kind != ALL) else own, counts, met)
-        end, candidates, inseparable, closed = top, 0, 0, True
-        for position in range(0 if as_baskets or kind != ALL else own + 1, others):
-            other = wide(met[index(position)]) if as_baskets else position
-            if other == own:
-                continue
-            other_place = entries[index(begin + other)] & _FIELD if depth else 0
-            if as_baskets:
-                count = wide(counts[index(other)])
-            else:
-                count = intersect(bits, powers, place - base, other_place - base, end - base)
-            if count < min_count:
-                continue
-            name = wide(names[index(other_place)]) if depth else other
-            is_alone = place_of(kin, name) == ALONE
-            if not is_alone and are_kin(kin, name, wide(names[index(place)])):
-                continue
-            if count == support and other < own:
-                closed = False
-                break
-            if count == support and is_alone and (kind != ALL or optional < MAX_OPTIONAL):
-                path[index(length)] = ~name if kind == ALL else name
-                length += 1
-                optional += kind == ALL
-                continue
-            entries[index(end)], names[index(end)] = (count << _PLACE_BITS) | end | (other > own) * _CANDIDATE, name
-            if as_baskets:
-                origins[index(end - top)] = other
-            end += 1
-            candidates += other > own
-            inseparable += count == support and place_of(kin, name) != CATEGORY
-        if as_baskets:
-            for position in range(others):
-                counts[index(met[index(position)])] = 0
-        spare = max_size - (length - optional)
-        if not closed or spare < 0:
+        shared, rows = min(shared, levels[level, _LENGTH]), (bits, powers, base)
+        support, row = (entries[index(at)] >> _PLACE_BITS) & _FIELD, (entries[index(at)] & _FIELD) - base
+        length, optional, end, candidates, inseparable = _open_child(
+            database, as_baskets, rows, kin, stack, depth, tallies, limits
+        )
+        levels[level, _CURSOR], spare = at + 1, max_size - (length - optional)
+        if not length or spare < 0:
             continue
         if inseparable and subsets_within(length + inseparable, max_size) - 1 > limit:
             # This set's subsets alone are too many, and the search would need much memory to count them.
             atomic_add(found, SETS, limit + 1)
             return _GIVE_UP
 
-        report, descend = kind != MAXIMAL or end == top, candidates > 0 and spare > 0
+        report, descend, split = kind != MAXIMAL or end == top, candidates > 0 and spare > 0, end - candidates
         if kind == MAXIMAL and descend and not as_baskets:
             # If all the candidates are frequent together, no other set below this node can be maximal.
-            split, row = end - candidates, place - base
-            for position in range(split, end):
-                support, row = intersect(bits, powers, row, position - base, end - base), end - base
-                if support < min_count:
-                    break
-            else:
-                report, descend = candidates <= spare, False
-                for position in range(top, split):
-                    report = report and intersect(bits, powers, position - base, row, position - base) < min_count
+            support, is_maximal = _take_all(bits, powers, row, top - base, split - base, end - base, min_count)
+            if support >= min_count:
+                report, descend = is_maximal and candidates <= spare, False
                 for position in range(split, end):
                     path[length] = names[position]
                     length += 1
         if report:
-            size = write_record(records, size, path, shared, length, support)
-            shared = length
+            size, shared = write_record(records, size, path, shared, length, support), length
             unreported += sets_in_record(optional, spare)
             if unreported >= _REPORT_EVERY:
                 if atomic_add(found, SETS, unreported) > limit:
                     return _GIVE_UP
                 unreported = 0
         if descend:
-            sort_range(entries, top if as_baskets else end - candidates, end)
+            sort_range(entries, top if as_baskets else split, end)
             depth += 1
             level = index(depth)
-            levels[level, _BEGIN], levels[level, _CURSOR], levels[level, _END] = top, end - candidates, end
+            levels[level, _BEGIN], levels[level, _CURSOR], levels[level, _END] = top, split, end
             levels[level, _STOP], levels[level, _LENGTH], levels[level, _OPTIONAL] = end, length, optional
             if as_baskets:
                 base = top
@@ -256,6 +208,85 @@ def _search(
                     break
     state[_DEPTH], state[_SIZE], state[_SHARED], state[_BASE] = depth, size, shared, base
     return _GIVE_UP if unreported and atomic_add(found, SETS, unreported) > limit else request
+
+
+@helper
+def _open_child(
+    database: Database,
+    as_baskets: bool,
+    rows: tuple[Int64s, Int64s, int],
+    kin: Kin,
+    stack: Stack,
+    depth: int,
+    tallies: Tallies,
+    limits: tuple[int, int, bool, int, int],
+) -> tuple[int, int, int, int, int]:
+    """Add this depth's next candidate to the set. Count the others in its baskets, and sort them into set and list.
+
+    Returns the set's length, or 0 if it is not closed; its optional items; the list's end; the candidates in that;
+    and how many of its entries are in all of the baskets.
+    """
+    (levels, entries, names, path), (counts, met, origins), (bits, powers, base) = stack, tallies, rows
+    min_count, kind, looks_back, max_size, _ = limits
+    level = index(depth)
+    begin, at, top = levels[level, _BEGIN], levels[level, _CURSOR], levels[level, _END]
+    length, optional = levels[level, _LENGTH] + 1, levels[level, _OPTIONAL]
+    support, place = (entries[index(at)] >> _PLACE_BITS) & _FIELD, entries[index(at)] & _FIELD
+    path[index(length - 1)] = names[index(place)]
+    own, others = at - begin if depth else wide(names[0]), top - begin
+    if kind == ALL and length - optional == max_size:
+        others = 0
+    elif as_baskets:
+        others = tally(database, own, -1 if looks_back or (depth and kind != ALL) else own, counts, met)
+    end, candidates, inseparable = top, 0, 0
+    for position in range(0 if as_baskets or kind != ALL else own + 1, others):
+        other = wide(met[index(position)]) if as_baskets else position
+        if other == own:
+            continue
+        other_place = entries[index(begin + other)] & _FIELD if depth else 0
+        if as_baskets:
+            count = wide(counts[index(other)])
+        else:
+            count = intersect(bits, powers, place - base, other_place - base, end - base)
+        if count < min_count:
+            continue
+        name = wide(names[index(other_place)]) if depth else other
+        is_alone = place_of(kin, name) == ALONE
+        if not is_alone and are_kin(kin, name, wide(names[index(place)])):
+            continue
+        if count == support and other < own:
+            length = 0
+            break
+        if count == support and is_alone and (kind != ALL or optional < MAX_OPTIONAL):
+            path[index(length)] = ~name if kind == ALL else name
+            length += 1
+            optional += kind == ALL
+            continue
+        entries[index(end)], names[index(end)] = (count << _PLACE_BITS) | end | (other > own) * _CANDIDATE, name
+        if as_baskets:
+            origins[index(end - top)] = other
+        end += 1
+        candidates += other > own
+        inseparable += count == support and place_of(kin, name) != CATEGORY
+    for position in range(others if as_baskets else 0):
+        counts[index(met[index(position)])] = 0
+    return length, optional, end, candidates, inseparable
+
+
+@helper
+def _take_all(
+    bits: Int64s, powers: Int64s, row: int, first: int, split: int, end: int, min_count: int
+) -> tuple[int, bool]:
+    """The support of a row with all those from `split` to `end`, and whether none from `first` can join them."""
+    support = 0
+    for other in range(split, end):
+        support, row = intersect(bits, powers, row, other, end), end
+        if support < min_count:
+            return support, False
+    for other in range(first, split):
+        if intersect(bits, powers, other, row, other) >= min_count:
+            return support, False
+    return support, True
 
 
 @helper

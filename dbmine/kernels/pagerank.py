@@ -22,6 +22,7 @@ from dbmine.kernels.jit import (
     prefetch,
     read_ahead,
     summing_helper,
+    weight_of,
 )
 from dbmine.kernels.tiles import BLOCK_BITS, BLOCKS, FIRST_NODE, FIRST_TILE, NODES, SEGMENTS, Edges, corner, ends, later
 
@@ -32,6 +33,7 @@ _QUICK = 0.27
 _RIDGE = 1e-12
 CACHED_NODES = 1 << 17
 _AHEAD = 96
+_CACHED_CHANGES = 1 << 11
 
 
 class Walk(NamedTuple):
@@ -51,7 +53,6 @@ class Walk(NamedTuple):
     """For each group, whether most edges lead down the numbering, so that sweeps should too."""
     ranks: Floats
     sent: Floats
-    received: Floats
     changes: Singles
     """The last WINDOW sweeps' changes, a row each. Single precision is enough to steer by."""
 
@@ -85,6 +86,7 @@ def _gather(
 ) -> None:
     for step in range(len(starts) - 1):
         start, end, tile = starts[step], starts[step + 1], later(first, step)
+        start = _carry_run(edges, weights, start, end, tile, sent, received)
         split = max(start, end - _AHEAD) if far else start
         for place in range(start, split):
             read_ahead(edges, place)
@@ -94,6 +96,24 @@ def _gather(
             _carry(edges, weights, place, tile, sent, received)
         for place in range(split, end):
             _carry(edges, weights, place, tile, sent, received)
+
+
+@helper
+def _carry_run(
+    edges: Edges, weights: Floats, start: int, end: int, tile: tuple[int, int, int], sent: Floats, received: Floats
+) -> int:
+    """Carry along a tile's first edges, while they have one target. Returns the next edge."""
+    if start == end:
+        return start
+    hub, total = ends(edges[index(start)], tile)[1], 0.0
+    while start < end:
+        source, target = ends(edges[index(start)], tile)
+        if target != hub:
+            break
+        total += sent[source] * weight_of(weights, start)
+        start += 1
+    received[hub] += total
+    return start
 
 
 @helper
@@ -167,13 +187,14 @@ def _multiply_changes(changes: Singles, start: int, end: int, products: Floats) 
             product = 0.0
             for node in range(start, end):
                 product += np.float64(changes[row, index(node)]) * changes[column, index(node)]
-            products[row, column] = products[column, row] = product
+            products[row, column] = products[column, row] = products[row, column] + product
 
 
 @kernel
 def multiply_changes(changes: Singles, start: int, end: int) -> Floats:
-    products = np.empty((WINDOW, WINDOW))
-    _multiply_changes(changes, start, end, products)
+    products = np.zeros((WINDOW, WINDOW))
+    for first in range(start, end, _CACHED_CHANGES):
+        _multiply_changes(changes, first, min(first + _CACHED_CHANGES, end), products)
     return products
 
 
@@ -196,11 +217,12 @@ def blended_size(changes: Singles, start: int, end: int, weights: Floats) -> flo
 @kernel
 def blend(ranks: Floats, changes: Singles, start: int, end: int, weights: Floats) -> None:
     """The ranks after a sweep are today's less the later changes, so each change is undone by the weights before it."""
-    undone = 0.0
-    for row in range(WINDOW):
-        for node in range(start, end):
-            ranks[index(node)] -= undone * changes[row, index(node)]
-        undone += weights[row]
+    for first in range(start, end, _CACHED_CHANGES):
+        undone = 0.0
+        for row in range(1, WINDOW):
+            undone += weights[row - 1]
+            for node in range(first, min(first + _CACHED_CHANGES, end)):
+                ranks[index(node)] -= undone * changes[row, index(node)]
 
 
 @kernel
@@ -268,6 +290,8 @@ class _Group(NamedTuple):
     number: int
     start: int
     end: int
+    received: Floats
+    """Zeros, for one block at a time."""
 
 
 @helper
@@ -279,13 +303,12 @@ def _sweep(group: _Group, row: int, damping: float, jumping: float, plain: bool)
     for turn in range(blocks):
         block = blocks - 1 - turn if walk.backward[number] else turn
         first, tile = walk.layout[number, FIRST_TILE] + block * segments, corner(walk.layout, number, block, 0)
-        _gather(
-            walk.starts[first : first + segments + 1], walk.edges, walk.weights, tile, far, walk.sent, walk.received
-        )
+        starts = walk.starts[first : first + segments + 1]
+        _gather(starts, walk.edges, walk.weights, (tile[0], 0, tile[2]), far, walk.sent, group.received)
         start, end = tile[1], min(tile[1] + (1 << bits), group.end)
         ranks, scales, changes = walk.ranks[start:end], walk.scales[start:end], walk.changes[row][start:end]
         loops, is_target = walk.loops[start:end], walk.is_target[start:end]
-        sums = _settle(ranks, scales, loops, is_target, changes, walk.received[start:end], damping, jump)
+        sums = _settle(ranks, scales, loops, is_target, changes, group.received, damping, jump)
         total, change, jumping = total + sums[0], change + sums[1], jumping + sums[2]
         if not plain:
             _publish(ranks, scales, walk.sent[start:end], damping)
@@ -294,7 +317,7 @@ def _sweep(group: _Group, row: int, damping: float, jumping: float, plain: bool)
 
 @helper
 def _restart(group: _Group, damping: float) -> float:
-    walk, _, start, end = group
+    walk, _, start, end, _ = group
     return _publish(walk.ranks[start:end], walk.scales[start:end], walk.sent[start:end], damping)
 
 
@@ -330,5 +353,6 @@ def solve(
     """Sweep each of these groups on this thread, until it converges or has had `steps` sweeps."""
     for number in groups:
         start = walk.layout[number, FIRST_NODE]
-        group = _Group(walk, number, start, start + walk.layout[number, NODES])
+        received = np.zeros(1 << walk.layout[number, BLOCK_BITS])
+        group = _Group(walk, number, start, start + walk.layout[number, NODES], received)
         residuals[number] = _converge(group, damping, tolerance, steps, plain, stop)

@@ -4,14 +4,20 @@ A record is `shared, fresh, count, *items`. It keeps the first `shared` items of
 more. An item stored as ~item is optional: the record stands for one set with it and one without, of equal count.
 """
 
-import numpy as np
+from typing import Any
 
-from dbmine.kernels.jit import Int32s, Int64s, helper, index, kernel, wide
+import numpy as np
+from llvmlite import ir
+from numba import types
+
+from dbmine.kernels.jit import Int32s, Int64s, address, helper, index, kernel, operation, wide
 
 HEADER = 3
 MAX_OPTIONAL = 12
 """The most optional items in a record, so that no record makes a page much too large."""
 _MERGED_ONE_BY_ONE = 16
+SPARE_ITEMS = 16
+"""`expand` writes so many items at once, and needs as many to spare."""
 
 
 @helper
@@ -85,6 +91,38 @@ def _update_required(required: Int64s, fixed: int, path: Int32s, shared: int, le
     return kept
 
 
+@operation
+def _merge_lanes(_typing: Any, items: Any, source: Any, left: Any, carried: Any, target: Any) -> Any:
+    """Merge `carried` into the next SPARE_ITEMS of a sorted list that has `left` more. Returns the item pushed out.
+
+    Lists are short and of any length, so a loop over their items would mostly be mispredicted.
+    """
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        word = ir.IntType(32)
+        vector, lanes = ir.VectorType(word, SPARE_ITEMS), list(range(SPARE_ITEMS))
+        read, written = (
+            builder.bitcast(address(context, builder, items, values[0], values[at]), vector.as_pointer())
+            for at in (1, 4)
+        )
+        count, item = (
+            builder.shuffle_vector(builder.insert_element(vector(None), low, word(0)), vector(None), vector(None))
+            for low in (builder.trunc(value, word) for value in values[2:4])
+        )
+
+        def if_less(a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+            return builder.select(builder.icmp_signed("<", a, b), then, otherwise)
+
+        own = if_less(vector(lanes), count, builder.load(read, align=4), vector([2**31 - 1] * SPARE_ITEMS))
+        before = builder.shuffle_vector(own, vector(None), vector([SPARE_ITEMS, *lanes[:-1]]))
+        lesser = if_less(own, item, own, item)
+        builder.store(if_less(before, lesser, lesser, before), written, align=4)
+        last = builder.extract_element(if_less(own, item, item, own), word(lanes[-1]))
+        return builder.sext(last, ir.IntType(64))
+
+    return types.int64(items, types.int64, types.int64, types.int64, types.int64), generate
+
+
 @kernel
 def measure(
     records: Int32s, at: int, path: Int32s, max_size: int, most_sets: int, most_items: int
@@ -132,14 +170,11 @@ def expand(
             for row in range(first, rows):
                 start, end = offsets[index(row)], offsets[index(row + 1)]
                 if end - start < max_size:
-                    carried = label
-                    for source in range(start, end):
-                        item = items[index(source)]
-                        items[index(size)] = min(item, carried)
-                        carried = max(item, carried)
-                        size += 1
-                    items[index(size)] = carried
-                    size += 1
+                    carried, done = _merge_lanes(items, start, end - start, label, size), SPARE_ITEMS
+                    while done <= end - start:
+                        carried = _merge_lanes(items, start + done, end - start - done, carried, size + done)
+                        done += SPARE_ITEMS
+                    size += end - start + 1
                     rows += 1
                     offsets[index(rows)] = size
         for row in range(first, rows):

@@ -17,6 +17,7 @@ EDGE_BITS = 32
 EXTREME = 1e100
 """A rank divided by a total beyond this, or below its inverse, might not fit a float. The weights are divided then."""
 Edges = NDArray[np.uint32]
+_SAMPLES, _HUB_SAMPLES = 16, 4
 
 
 @helper
@@ -60,6 +61,27 @@ def place_edges(
         edges[place] = (targets[row] - first & (1 << block_bits) - 1) << bits | sources[row] - first & (1 << bits) - 1
         if len(weights):
             placed[place] = weights[row]
+
+
+@kernel
+def lead_with_hubs(starts: Int64s, chosen: Int64s, source_bits: Int64s, edges: Edges, weights: Floats) -> None:
+    """In each chosen tile, put first the edges of any target that has very many. They can be added up in a register."""
+    for row in range(len(chosen)):
+        start, end, bits = starts[chosen[row]], starts[chosen[row] + 1], source_bits[row]
+        step, hub, most = (end - start) // _SAMPLES, 0, 0
+        for one in range(_SAMPLES):
+            target, count = wide(edges[start + one * step]) >> bits, 0
+            for other in range(_SAMPLES):
+                count += wide(edges[start + other * step]) >> bits == target
+            if count > most:
+                hub, most = target, count
+        front = start
+        for place in range(start, end if most >= _HUB_SAMPLES else start):
+            edge = edges[index(place)]
+            edges[index(place)], edges[index(front)] = edges[index(front)], edge
+            if len(weights):
+                weights[index(place)], weights[index(front)] = weights[index(front)], weights[index(place)]
+            front += wide(edge) >> bits == hub
 
 
 @helper

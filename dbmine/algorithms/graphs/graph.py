@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dbmine.algorithms.graphs.scope import Scope
+from dbmine.algorithms.graphs.sweeps import SHARED_EDGES
 from dbmine.engine.encoder import close_gaps, pair_codes, present
 from dbmine.engine.parts import Block
 from dbmine.engine.plan import GROUP
@@ -16,6 +17,7 @@ from dbmine.kernels.jit import Bools, Floats, Int32s, Int64s
 _MOST_BLOCKS = 32
 _LEAST_BLOCK_BITS = 4
 _SEGMENT_BITS = 16
+_LONG_TILE = 1 << 10
 NO_GROUPS, NO_WEIGHTS = np.zeros(0, np.int32), np.zeros(0)
 
 
@@ -99,7 +101,7 @@ def lay_out(sizes: Int64s) -> Int64s:
 
 
 def tile(blocks: list[Rows], layout: Int64s, count: int, directed: bool, threads: Threads) -> Tiled:
-    """Into `count` tiles. Each thread sorts a run of blocks, freeing them as it goes. Edges keep the rows' order."""
+    """Into `count` tiles. Each thread sorts a run of blocks, freeing them as it goes."""
     weighted = any(len(rows.weights) for rows in blocks)
     runs = [blocks[part] for part in threads.slices(len(blocks), per_thread=1)]
     blocks.clear()
@@ -124,4 +126,8 @@ def tile(blocks: list[Rows], layout: Int64s, count: int, directed: bool, threads
     cursors[:] = starts[:-1] + np.cumsum(cursors, axis=0) - cursors
     edges, weights = np.empty(starts[-1], np.uint32), np.empty(starts[-1] * weighted)
     threads.map(place, range(len(runs)))
+    long = np.flatnonzero(np.diff(starts) >= _LONG_TILE)
+    bits = layout[np.searchsorted(layout[:, tiles.FIRST_TILE], long, "right") - 1, tiles.SEGMENT_BITS]
+    parts = threads.slices(len(long)) if len(edges) >= SHARED_EDGES else [slice(None)]
+    threads.map(lambda part: tiles.lead_with_hubs(starts, long[part], bits[part], edges, weights), parts)
     return Tiled(starts, edges, weights)

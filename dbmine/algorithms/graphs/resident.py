@@ -43,7 +43,6 @@ def rank(rows: list[Rows], scope: Scope, threads: Threads, fail: faults.Fail) ->
         target_counts=target_counts,
         backward=graph.backward,
         sent=np.empty(len(is_target)),
-        received=np.zeros(len(is_target)),
         **nodes._asdict(),
     )
     residuals = _solve(scope, walk, graph, ~failed, threads)

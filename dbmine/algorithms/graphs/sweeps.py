@@ -14,8 +14,8 @@ from dbmine.kernels import pagerank as kernels
 from dbmine.kernels.jit import Bools, Floats, Int64s
 from dbmine.kernels.tiles import EXTREME
 
-# Below this many edges, waking other threads takes longer than the work that they would do.
 SHARED_EDGES = 2_000_000
+"""Below this many edges, waking other threads takes longer than the work that they would do."""
 _BLOCKS_AT_ONCE = 4
 # A block with so many times the usual number of edges would keep the other threads waiting.
 _CROWDED = 2.5

@@ -73,7 +73,8 @@ class Cut(NamedTuple):
         return path
 
     def expand(self, labels: Labels, max_size: int) -> Sets:
-        sets = Sets(np.empty(self.sets + 1, np.int64), np.empty(self.items, np.int32), np.empty(self.sets, np.int32))
+        items = np.empty(self.items + records.SPARE_ITEMS, np.int32)
+        sets = Sets(np.empty(self.sets + 1, np.int64), items, np.empty(self.sets, np.int32))
         records.expand(self.records, self.path(labels.longest), labels.labels, max_size, *sets)
         return sets._replace(labels=sets.labels[: sets.offsets[-1]])
 
