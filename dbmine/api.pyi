@@ -40,7 +40,8 @@ def apriori(data: Any, basket: str | None = 'basket', item: str = 'item', min_su
     con: The connection to run on. By default a relation's own, or else DuckDB's default connection."""
 
 def association_rules(data: Any, basket: str | None = 'basket', item: str = 'item', min_support: float | None = None, min_count: int | None = None, max_size: int | None = None, max_results: int = 50000000, min_confidence: float = 0.5, min_lift: float | None = None, max_consequent: int | None = 1, antecedent_has: Any = None, consequent_in: Any = None, non_redundant: bool = False, group_by: str | Sequence[str] | None = None, on_group_error: Literal['error', 'skip'] = 'error', taxonomy: Any = None, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
-    """Rules of the form "baskets with these items tend to hold those too", with measures of their strength.
+    """Rules of the form "baskets with these items tend to hold those too", with measures of their strength. With
+    `taxonomy`, a last column `has_category` says whether the rule holds one.
 
     data: The table, view, CTE, data frame or file to read.
     basket: The column that says which basket a row belongs to. NULL if each row is a whole basket.
