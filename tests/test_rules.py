@@ -90,8 +90,8 @@ def test_an_explosion_is_refused(con):
 
 
 def test_sets_that_share_a_key_get_new_keys(con, monkeypatch):
-    draw = itemsets._random_keys
-    monkeypatch.setattr(itemsets, "_random_keys", lambda count, seed: draw(count, seed) if seed else draw(count, 0) & 1)
+    draw = itemsets.random_keys
+    monkeypatch.setattr(itemsets, "random_keys", lambda count, seed: draw(count, seed) if seed else draw(count, 0) & 1)
     baskets = ["abc", "ab", "bcd", "ad", "a"]
     brute.load(con, baskets)
     found = by_sides(rows(con, "FROM association_rules(sales, min_count := 1)"))
