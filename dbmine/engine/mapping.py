@@ -2,20 +2,19 @@
 
 import functools
 import itertools
+from collections.abc import Sequence
+from typing import Any, cast
 
 import pyarrow as pa
 
 from dbmine.engine import registry
 from dbmine.engine.call import parse_row_call
 from dbmine.engine.execution import Running, keep_thread_state
-from dbmine.engine.job import CORRELATED
-from dbmine.engine.plan import MAPPED, RowMap
+from dbmine.engine.job import CORRELATED, Job
+from dbmine.engine.plan import RowMap
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
 
-_ARROW_TYPES = {"INTEGER": pa.int32(), "DOUBLE": pa.float64(), "DOUBLE[]": pa.list_(pa.float64())}
-_FIELDS = [pa.field(name, _ARROW_TYPES[kind]) for name, kind in MAPPED.items()]
-_SCHEMA = pa.schema([("mapped", pa.struct(_FIELDS))])
 _LARGE_BYTES = 1 << 24
 _KEPT_LOADS = 32
 _LONG_RUN = 8
@@ -41,32 +40,45 @@ class Loaded:
 
 
 def load(*columns: pa.ChunkedArray) -> pa.Array:
+    """Its lists follow the arguments in sql/engine/load.sql; or a job's number, if the job's query maps rows."""
+    if pa.types.is_integer(columns[0].type):
+        running: Running[Job] = Running(number := columns[0][0].as_py())
+        with running as job:
+            entry = cast(registry.Entry, registry.find(number))
+            loaded = _loaded(job.call, job.threads.count, columns[1:])
+            handle = registry.add(loaded, entry.connection, entry.query, entry.caller)
+            job.threads.on_cancel.append(functools.partial(registry.drop, handle))
+        return pa.array([handle])
     text, database, connection, query, caller, count = (column[0].as_py() for column in columns[:6])
-    call, threads = parse_row_call(text), Threads(count)
-    lists = [column.chunk(0).flatten() for column in columns[6:]]
+    call = parse_row_call(text)
     try:
-        if len(columns[0]) > 1:
-            raise DbmineError(CORRELATED)
-        row_map = call.function.load(call.sources, threads, *lists)
-        loaded = Loaded(call.function.name, row_map, sum(one.nbytes for one in lists), threads)
+        loaded = _loaded(call, count, columns[6:])
     except DbmineError as error:
         raise DbmineError(f"{call.function.name}: {error}") from None
     return pa.array([registry.add(loaded, (database, connection), query, caller)])
 
 
-def map_rows(handles: pa.ChunkedArray, *columns: pa.ChunkedArray) -> pa.Table:
-    numbers = handles.chunk(0).to_numpy()
-    running: Running[Loaded] = Running(int(numbers[0]))
+def _loaded(call: Any, thread_count: int, columns: Sequence[pa.ChunkedArray]) -> Loaded:
+    if len(columns[0]) > 1:
+        raise DbmineError(CORRELATED)
+    threads, lists = Threads(thread_count), [column.chunk(0).flatten() for column in columns]
+    row_map = call.function.load(call.sources, threads, *lists)
+    return Loaded(call.function.name, row_map, sum(one.nbytes for one in lists), threads)
+
+
+def row_map_of(handle: int) -> RowMap:
+    running: Running[Loaded] = Running(handle)
     with running as loaded:
-        if numbers[0] != numbers[-1]:
+        return loaded.row_map
+
+
+def map_rows(handles: pa.ChunkedArray, *columns: pa.ChunkedArray) -> pa.Table:
+    """Threads take turns here, and one that must wait for another falls asleep: so each microsecond costs two."""
+    number = handles[0].as_py()
+    running: Running[Loaded] = Running(number)
+    with running as loaded:
+        if number != handles[-1].as_py():
             raise DbmineError(CORRELATED)
         if next(loaded.vectors) > _LONG_RUN:
             keep_thread_state()
-        mapped = loaded.row_map(*[column.chunk(0) for column in columns])
-    fields = [mapped[name] if name in mapped else _nulls(len(numbers), kind) for name, kind in MAPPED.items()]
-    return pa.Table.from_arrays([pa.StructArray.from_arrays(fields, fields=_FIELDS)], schema=_SCHEMA)
-
-
-@functools.lru_cache(maxsize=8)
-def _nulls(rows: int, kind: str) -> pa.Array:
-    return pa.nulls(rows, _ARROW_TYPES[kind])
+        return loaded.row_map(*[column.chunk(0) for column in columns])

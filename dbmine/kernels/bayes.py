@@ -6,9 +6,7 @@ import numpy as np
 
 from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel
 from dbmine.kernels.lanes import DOUBLES, add, fill, fma, if_less, load, store, subtract, times
-from dbmine.kernels.shares import CHUNK, STRIDE, normalise, transpose
-
-_NEGLIGIBLE = 700.0
+from dbmine.kernels.shares import CHUNK, STRIDE, UNDERFLOW, normalise, transpose
 
 
 class Tables(NamedTuple):
@@ -40,21 +38,25 @@ def add_words(
 
 
 @kernel
-def posteriors(values: Floats, cuts: Int64s, owners: Int64s, tables: Tables, shares: Floats) -> None:
-    """`shares` comes in holding the words' scores."""
-    columns, scores = np.zeros((values.shape[1], STRIDE)), np.zeros((shares.shape[1] + 2, STRIDE))
+def posteriors(given: Floats, cuts: Int64s, owners: Int64s, tables: Tables, shares: Floats) -> None:
+    """For values given by column. `shares` comes in holding the words' scores."""
+    columns, scores = np.zeros((len(given), STRIDE)), np.zeros((shares.shape[1] + 2, STRIDE))
     for run in range(len(owners)):
         for first in range(cuts[run], cuts[run + 1], CHUNK):
             last = min(first + CHUNK, cuts[run + 1])
-            _score(values[first:last], owners[run], tables, columns, scores, shares[first:last])
+            _score(given, first, owners[run], tables, columns, scores, shares[first:last])
 
 
 @helper
-def _score(values: Floats, owner: int, tables: Tables, columns: Floats, scores: Floats, shares: Floats) -> None:
+def _score(
+    given: Floats, start: int, owner: int, tables: Tables, columns: Floats, scores: Floats, shares: Floats
+) -> None:
     rows, classes = shares.shape
-    transpose(values, columns)
     transpose(shares, scores)
     for slot in range(len(columns)):
+        values = given[slot, start:]
+        for row in range(rows):
+            columns[slot, row] = values[row]
         if tables.level_starts[owner, slot] >= 0:
             edges = tables.edges[tables.edge_starts[owner, slot] : tables.edge_starts[owner, slot + 1]]
             _add_levels(columns[slot, :rows], edges, tables.log_likelihoods[tables.level_starts[owner, slot] :], scores)
@@ -68,7 +70,7 @@ def _score(values: Floats, owner: int, tables: Tables, columns: Floats, scores: 
                 term = fma(times(deviation, gaussians[slot, 1]), deviation, gaussians[slot, 2])
                 score = add(score, if_less(value, np.inf, term, 0))
             store(scores, choice * STRIDE + first, add(score, load(scores, choice * STRIDE + first)))
-        normalise(scores, first, _NEGLIGIBLE)
+        normalise(scores, first, UNDERFLOW)
     for row in range(rows):
         for choice in range(classes):
             shares[row, choice] = scores[choice, row]

@@ -2,8 +2,22 @@
 
 import numpy as np
 
-from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, kernel
-from dbmine.kernels.lanes import add, exp, fill, greater, if_less, load, log, over, store, subtract, times
+from dbmine.kernels.jit import Floats, Int32s, Int64s, helper, index, kernel
+from dbmine.kernels.lanes import (
+    DOUBLES,
+    add,
+    exp,
+    fill,
+    greater,
+    if_less,
+    lesser,
+    load,
+    log,
+    over,
+    store,
+    subtract,
+    times,
+)
 
 CHUNK = 256
 """The rows that are scored at once."""
@@ -12,6 +26,8 @@ STRIDE = CHUNK + 8
 LOG_TOTAL, LIKELIEST = -2, -1
 """The rows that follow the scores in what `normalise` writes."""
 NOT_BINARY = -2
+UNDERFLOW = 700.0
+"""A share below e to the minus this is hardly a float64."""
 
 
 @helper
@@ -40,6 +56,40 @@ def normalise(scores: Floats, first: int, negligible: float) -> None:
     whole = over(fill(scores, 1), whole)
     for choice in range(count):
         store(scores, choice * STRIDE + first, times(load(scores, choice * STRIDE + first), whole))
+
+
+@kernel
+def soften(scores: Floats, cuts: Int64s, owners: Int64s, factors: Floats, are_odds: bool, shares: Floats) -> None:
+    """Each row's softmax of its scores, which come by choice, times its run's owner's factor.
+
+    Two choices may have one score, by which the second leads. If `are_odds`, scores are log odds against the rest.
+    """
+    count = shares.shape[1]
+    chunk, zeros = np.zeros((count + 2, STRIDE)), count - len(scores)
+    for run in range(len(owners)):
+        for first in range(cuts[run], cuts[run + 1], CHUNK):
+            last = min(first + CHUNK, cuts[run + 1])
+            _soften(scores, first, factors[owners[run]], are_odds, zeros, chunk, shares[first:last])
+
+
+@helper
+def _soften(
+    scores: Floats, first: int, factor: float, are_odds: bool, zeros: int, chunk: Floats, shares: Floats
+) -> None:
+    rows, count = shares.shape
+    for choice in range(count):
+        own = scores[max(choice - zeros, 0), first:]
+        for row in range(rows):
+            chunk[choice, row] = min(own[row] * factor, 1e300) if choice >= zeros else 0.0
+    for lane in range(0, rows, DOUBLES):
+        for choice in range(count if are_odds else 0):
+            odds = load(chunk, choice * STRIDE + lane)
+            rest = exp(greater(lesser(odds, times(odds, -1)), -UNDERFLOW))
+            store(chunk, choice * STRIDE + lane, subtract(lesser(odds, 0), log(add(rest, 1))))
+        normalise(chunk, lane, UNDERFLOW)
+    for choice in range(count):
+        for row in range(rows):
+            shares[index(row), choice] = chunk[choice, row]
 
 
 @kernel

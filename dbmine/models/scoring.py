@@ -7,13 +7,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from dbmine.engine.fields import _addresses, as_rows
 from dbmine.engine.source import CHECK_THE_FILE, folded
 from dbmine.engine.sqltext import literal
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
-from dbmine.kernels import shares, table
+from dbmine.kernels import mapped, shares
 from dbmine.kernels.jit import Floats, Int32s, Int64s
 from dbmine.models import features as rules
 from dbmine.models.columns import LARGEST, NUMBERS_FIELD, FeatureColumn, field_name
@@ -48,16 +50,26 @@ class Rows(NamedTuple):
     threads: Threads
     """For a scorer whose rows are each much work. DuckDB reads a small source on one thread."""
 
+    @property
+    def columns(self) -> Floats:
+        return np.ascontiguousarray(self.values.T)
+
 
 class Scorer(abc.ABC):
     choices = 0
     """The number of `shares` for a row."""
+    by_column = False
+    """Whether it is quickest with `values` that lie column by column in memory. Otherwise they lie row by row."""
 
     @abc.abstractmethod
     def __call__(self, rows: Rows) -> Scores:
         """It may change the rows. With `shares` and no `code`, the likeliest is predicted; or none, if they are NaN."""
 
-    def metrics(self, model: int, scores: Scores) -> dict[str, float]:
+    def measures(self, scores: Scores) -> Floats:
+        """The one number of each row that assessments keep."""
+        return scores["value"]
+
+    def metrics(self, model: int, measures: Floats) -> dict[str, float]:
         """What `evaluate` reports, if there is no target."""
         return {}
 
@@ -94,9 +106,14 @@ class Panel:
         self._ranks[list(itertools.chain(*kinds.values()))] = np.arange(len(models))
 
     def score(self, fields: Mapping[str, Any], rows: int, owners: Int32s | None) -> Scores:
-        """`owners` gives each row's model, or -1. With None, all have the first."""
+        """`owners` gives each row's model, or -1. With None, all have the first.
+
+        The numbers are a matrix, which is used up, or a vector as DuckDB sent it.
+        """
         if owners is None:
             return self._batches[0].score(fields, np.array([0, rows]), _ONLY_OWNER)
+        if isinstance(fields.get(NUMBERS_FIELD), pa.Array):
+            fields = {**fields, NUMBERS_FIELD: as_rows([fields[NUMBERS_FIELD]])}
         ranks = self._ranks[owners]
         order = np.argsort(ranks, kind="stable")
         ranks = ranks[order]
@@ -154,12 +171,20 @@ class _Batch:
         self._positions = [sent[folded(feature.name), feature.kind] for feature in self._features]
         self._columns = columns
         numbers = [position for position, column in enumerate(columns) if column.kind == "number"]
-        self._places = {position: place for place, position in enumerate(numbers)}
         self._is_all_numbers = self._positions == numbers
+        self._slots = list(itertools.accumulate((feature.slots for feature in self._features), initial=0))
+        slots = dict(zip(self._positions, self._slots, strict=False))
+        self._places = np.array([slots.get(position, self._slots[-1]) for position in numbers], np.int64)
+        """The slot of each number that is sent. Those that no model reads share a spare one."""
         self._misfits = [
-            (feature, position)
+            (feature, position, slots[position])
             for feature, position in zip(self._features, self._positions, strict=True)
             if feature.family != columns[position].family
+        ]
+        self._others = [
+            (index, feature, field_name(self._positions[index]), self._slots[index])
+            for index, feature in enumerate(self._features)
+            if feature.kind != "number"
         ]
         self._vocabularies = {
             index: Vocabulary(
@@ -172,46 +197,63 @@ class _Batch:
         self.scorer = models[0].trainer.scorer(models)
 
     def score(self, fields: Mapping[str, Any], cuts: Int64s, owners: Int64s) -> Scores:
-        for feature, position in self._misfits:
-            self._check_blank(feature, position, fields)
         rows = self._read(fields, cuts, owners)
-        if (fault := table.first_fault(rows.values, LARGEST)) >= 0:
-            raise rules.out_of_range(rules.slot_names(self._features)[fault % rows.values.shape[1]])
         scores = self.scorer(rows)
         if "code" not in scores:
-            codes, values = np.empty(len(rows.values), np.int32), np.empty(len(rows.values))
-            shares.decide(scores["shares"], cuts, owners, self._positives, self._threshold, codes, values)
-            scores |= {"code": codes, "value": values}
+            scores["code"], scores["value"] = chosen = np.empty(len(rows.values), np.int32), np.empty(len(rows.values))
+            shares.decide(scores["shares"], cuts, owners, self._positives, self._threshold, *chosen)
         return scores
 
     def _read(self, fields: Mapping[str, Any], cuts: Int64s, owners: Int64s) -> Rows:
-        if self._is_all_numbers:
-            return Rows(fields[NUMBERS_FIELD], [], cuts, owners, self._threads)
-        values, slot, words = np.empty((cuts[-1], sum(feature.slots for feature in self._features))), 0, []
-        for index, (feature, position) in enumerate(zip(self._features, self._positions, strict=True)):
-            if feature.kind == "number":
-                values[:, slot] = fields[NUMBERS_FIELD][:, self._places[position]]
-            elif feature.kind == "vector":
-                vectors = rules.as_matrix(feature.name, fields[field_name(position)], feature.slots)
-                values[:, slot : slot + feature.slots] = vectors
+        values, is_within = self._numbers(fields.get(NUMBERS_FIELD), int(cuts[-1]))
+        for feature, position, slot in self._misfits:
+            self._check_blank(
+                feature, position, values[:, slot] if feature.kind == "number" else fields[field_name(position)]
+            )
+        words = []
+        for index, feature, field, slot in self._others:
+            if feature.kind == "vector":
+                values[:, slot : slot + feature.slots] = rules.as_matrix(feature.name, fields[field], feature.slots)
+                is_within = False
             elif feature.kind == "category":
-                codes = self._vocabularies[index].codes(fields[field_name(position)], cuts, owners)
-                values[:, slot] = np.where(codes < 0, np.nan, codes)
+                codes = self._vocabularies[index].codes(fields[field], cuts, owners)
+                mapped.write_levels(codes, values[:, slot])
             else:
-                lists = fields[field_name(position)]
+                lists = fields[field]
                 offsets = np.append(0, np.cumsum(np.asarray(lists.value_lengths().fill_null(0)), dtype=np.int64))
                 words.append(Words(offsets, self._vocabularies[index].codes(lists.flatten(), offsets[cuts], owners)))
-            slot += feature.slots
-        return Rows(values, words, cuts, owners, self._threads)
+        if not is_within and mapped.count_above(values.ravel("K"), LARGEST):
+            slot = int((abs(values) > LARGEST).argmax()) % values.shape[1]
+            raise rules.out_of_range(rules.slot_names(self._features)[slot])
+        return Rows(
+            values if self.scorer.by_column else np.ascontiguousarray(values), words, cuts, owners, self._threads
+        )
 
-    def _check_blank(self, feature: Feature, position: int, fields: Mapping[str, Any]) -> None:
+    def _numbers(self, numbers: pa.Array | Floats | None, rows: int) -> tuple[Floats, bool]:
+        """A matrix of all slots with the numbers in place, and whether they are known to be within the limit."""
+        width = self._slots[-1]
+        if self._is_all_numbers and isinstance(numbers, np.ndarray):
+            return numbers, False
+        if self._is_all_numbers and not self.scorer.by_column:
+            return (values := np.empty((rows, width))), mapped.read_rows(_addresses([numbers]), LARGEST, values)
+        columns = np.empty((width + 1, rows))
+        if isinstance(numbers, np.ndarray):
+            columns[self._places] = numbers.T
+        elif numbers is not None:
+            return columns[:-1].T, mapped.read_columns(_addresses([numbers]), self._places, LARGEST, columns)
+        return columns[:-1].T, numbers is None
+
+    def _check_blank(self, feature: Feature, position: int, values: Floats | pa.Array) -> None:
         """A column of NULLs gets whatever type its reader guessed, so only a value shows that the type is wrong."""
-        if feature.kind == "number":
-            is_blank = np.isnan(fields[NUMBERS_FIELD][:, self._places[position]]).all()
-        else:
-            is_blank = fields[field_name(position)].null_count == len(fields[field_name(position)])
-        if not is_blank:
+        if not (np.isnan(values).all() if isinstance(values, np.ndarray) else values.null_count == len(values)):
             raise DbmineError(
                 f"column {literal(feature.name)} is {self._columns[position].column.type}, but the model was trained "
                 f"on {feature.family} values there. Cast it"
             )
+
+
+def overflow() -> DbmineError:
+    return DbmineError(
+        "a row is so far from the training rows that the model overflows. Filter it out. "
+        "If every row does this, the model is damaged: train it again"
+    )

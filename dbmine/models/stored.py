@@ -5,7 +5,7 @@ import json
 import math
 import typing
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -65,7 +65,7 @@ def pack(algorithm: str, features: Sequence[Feature], labels: Sequence[str], pos
     return Payload(header, data, _checksum(algorithm, header, data))
 
 
-def _checksum(algorithm: str, header: str, arrays: bytes) -> int:
+def _checksum(algorithm: str, header: str, arrays: bytes | memoryview) -> int:
     return zlib.crc32(arrays, zlib.crc32((algorithm + header).encode()))
 
 
@@ -163,7 +163,7 @@ def unpack(row: Mapping[str, Any]) -> StoredModel:
     return model
 
 
-def _parse(trainer: type[Trainer], header: dict[str, Any], data: bytes) -> StoredModel:
+def _parse(trainer: type[Trainer], header: dict[str, Any], data: bytes | memoryview) -> StoredModel:
     arrays, offset = {}, 0
     for name, kind, *shape in header["arrays"]:
         if not all(type(size) is int and size >= 0 for size in shape):
@@ -191,26 +191,47 @@ def _are_texts(values: object) -> bool:
     return type(values) is list and set(map(type, values)) <= {str}
 
 
+def stored_rows(table: pa.Table, wanted: Sequence[int] | None = None) -> list[dict[str, Any]]:
+    """Some rows of the models' fields, for `unpack`. Their arrays stay where Arrow has them."""
+    blobs = [blob for chunk in table["arrays"].cast(pa.large_binary()).chunks for blob in _blobs(chunk)]
+    rows = table.drop_columns("arrays").to_pylist()
+    return [rows[row] | {"arrays": blobs[row]} for row in (range(len(rows)) if wanted is None else wanted)]
+
+
+def _blobs(array: pa.Array) -> Iterator[bytes | memoryview | None]:
+    _, offsets, data = array.buffers()
+    cuts = np.frombuffer(offsets, np.int64, len(array) + 1, 8 * array.offset).tolist() if len(array) else [0]
+    for start, end, is_valid in zip(cuts, cuts[1:], array.is_valid().to_pylist(), strict=False):
+        blob = memoryview(data[start:end]).toreadonly()
+        # Kernels take their numbers to be aligned.
+        yield None if not is_valid else bytes(blob) if (data.address + start) % 8 else blob
+
+
 def take_models(work: Work) -> tuple[dict[int, StoredModel], dict[int, Int32s]]:
     """Each group's model; and if the input has labels, the codes of its classes."""
     fields = {name: work.take(MODELS, name) for name in STORED_FIELDS}
+    firsts, labels = take_listing(work)
+    table = pa.table({name: pa.chunked_array(blocks) for name, blocks in fields.items()})
+    return dict(zip(firsts, map(unpack, stored_rows(table, list(firsts.values()))), strict=True)), labels
+
+
+def take_listing(work: Work) -> tuple[dict[int, int], dict[int, Int32s]]:
+    """Each group's first row in the input of models; and if that has labels, their codes."""
     positions = joined(work.take(MODELS, "position"), np.int64)
     groups = joined(work.take(MODELS, GROUP), np.int64) if work.has(MODELS, GROUP) else np.zeros_like(positions)
-    firsts = np.flatnonzero(positions == 0)
-    if not len(firsts):
+    order = np.lexsort((positions, groups))
+    starts = np.flatnonzero(positions[order] == 0)
+    firsts = dict(zip(groups[order[starts]].tolist(), order[starts].tolist(), strict=True))
+    if not firsts:
         raise no_models()
-    if len(np.unique(groups[firsts])) < len(firsts):
+    if len(firsts) < len(starts):
         raise several_models()
-    firsts = firsts[np.argsort(groups[firsts])]
-    table = pa.table({name: pa.chunked_array(blocks) for name, blocks in fields.items()}).take(firsts)
-    models = dict(zip(groups[firsts].tolist(), map(unpack, table.to_pylist()), strict=True))
     if not work.has(MODELS, "label"):
-        return models, {}
-    labels = joined(work.take(MODELS, "label"), np.int32)[np.lexsort((positions, groups))]
+        return firsts, {}
+    labels = joined(work.take(MODELS, "label"), np.int32)[order]
     if labels.min() < 0:
-        raise damaged("its list of classes has changed")
-    ends = np.cumsum([len(model.labels) for model in models.values()])
-    return models, dict(zip(models, np.split(labels, ends[:-1]), strict=True))
+        raise damaged("it is NULL, or its list of classes has changed")
+    return firsts, dict(zip(firsts, np.split(labels, starts[1:]), strict=True))
 
 
 def no_models() -> DbmineError:

@@ -12,6 +12,8 @@ _MAX_EDGES = 1 << 20
 
 
 class BayesScorer(Scorer):
+    by_column = True
+
     def __init__(self, models: Sequence[StoredModel]) -> None:
         features, self.choices = models[0].features, len(models[0].labels)
         by_slot = np.repeat(np.arange(len(features)), [feature.slots for feature in features])
@@ -52,5 +54,5 @@ class BayesScorer(Scorer):
         shares = np.zeros((len(rows.values), self.choices))
         for place, words in enumerate(rows.words, rows.values.shape[1]):
             bayes.add_words(words.offsets, words.codes, rows.cuts, rows.owners, self.tables, place, shares)
-        bayes.posteriors(rows.values, rows.cuts, rows.owners, self.tables, shares)
+        bayes.posteriors(rows.columns, rows.cuts, rows.owners, self.tables, shares)
         return {"shares": shares}

@@ -9,6 +9,7 @@ import numpy as np
 from dbmine.algorithms.clusters import MAX_K, Form
 from dbmine.algorithms.clusters.mixture import covariance_shape, parameter_count
 from dbmine.kernels import gaussians
+from dbmine.kernels.jit import Floats
 from dbmine.kernels.nearest import nearest_in_runs
 from dbmine.models.design import Designer
 from dbmine.models.reports import Columns
@@ -35,8 +36,8 @@ class KMeansScorer(_Clustering):
             labels[skipped] = -1
         return {"code": labels, "value": distances}
 
-    def metrics(self, model: int, scores: Scores) -> dict[str, float]:
-        return {"inertia": float(np.square(scores["value"]).sum())}
+    def metrics(self, model: int, measures: Floats) -> dict[str, float]:
+        return {"inertia": float(np.square(measures).sum())}
 
 
 class MixtureScorer(_Clustering):
@@ -58,9 +59,12 @@ class MixtureScorer(_Clustering):
             shares[skipped] = np.nan
         return {"shares": shares, "density": densities}
 
-    def metrics(self, model: int, scores: Scores) -> dict[str, float]:
-        rows = len(scores["density"])
-        likelihood = float(scores["density"].sum() - rows * np.log(self.designer.units(model)[1]).sum())
+    def measures(self, scores: Scores) -> Floats:
+        return scores.get("density", scores["value"])
+
+    def metrics(self, model: int, measures: Floats) -> dict[str, float]:
+        rows = len(measures)
+        likelihood = float(measures.sum() - rows * np.log(self.designer.units(model)[1]).sum())
         return {"log_likelihood": likelihood, "bic": bic(likelihood, rows, self._form, self.k, self.designer.width)}
 
 
@@ -68,7 +72,7 @@ def bic(log_likelihood: float, rows: int, form: Form, k: int, width: int) -> flo
     return parameter_count(form, k, width) * math.log(rows) - 2 * log_likelihood
 
 
-@np.errstate(over="ignore")
+@np.errstate(over="ignore", invalid="ignore")
 def describe_clusters(model: StoredModel) -> Columns:
     scorer = model.trainer.scorer([model])
     if not isinstance(scorer, _Clustering):
@@ -82,11 +86,14 @@ def describe_clusters(model: StoredModel) -> Columns:
     else:
         variances = model.floats("variances", k, width)
     means, scales = scorer.designer.units(0)
+    centres, variances = scorer.centres[0] * scales + means, variances * scales**2
+    if not (np.isfinite(centres).all() and np.isfinite(variances).all()):
+        raise damaged("its clusters hold a value out of range")
     return (
         np.repeat(np.arange(k), width),
         np.repeat(model.integers("counts", k, within=range(2**31))[order], width),
         scorer.designer.names(0) * k,
-        (scorer.centres[0] * scales + means)[order].ravel(),
-        (variances * scales**2)[order].ravel(),
+        centres[order].ravel(),
+        variances[order].ravel(),
         np.repeat(model.floats("shares", k)[order], width),
     )

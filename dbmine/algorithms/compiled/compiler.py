@@ -21,7 +21,7 @@ from dbmine.errors import DbmineError
 from dbmine.models.columns import family
 from dbmine.models.reports import MODELS, STORED_FIELDS
 from dbmine.models.scoring import check_use
-from dbmine.models.stored import no_models, several_models, unpack
+from dbmine.models.stored import no_models, several_models, stored_rows, unpack
 
 _WRITERS: dict[type, Callable[..., str]] = {
     LinearScorer: sums.linear,
@@ -38,7 +38,7 @@ def run(function: ToSql, work: Work) -> Pages:
     fields = {name: work.take(MODELS, name) for name in (*STORED_FIELDS, "labels", "keys")}
     if not fields["keys"]:
         raise no_models()
-    rows = pa.table({name: pa.chunked_array(blocks) for name, blocks in fields.items()}).to_pylist()
+    rows = stored_rows(pa.table({name: pa.chunked_array(blocks) for name, blocks in fields.items()}))
     rows.sort(key=lambda row: repr(row["keys"]))
     if any(row["keys"] == other["keys"] for row, other in itertools.pairwise(rows)):
         raise several_models()

@@ -19,7 +19,7 @@ _SHORTEST_TERM = 8
 
 
 def linear(model: StoredModel, scorer: LinearScorer, verdict: Verdict) -> str:
-    equations = _equations(model, scorer.designer, scorer.effects)
+    equations = _equations(model, scorer.designer, scorer.planes.effects)
     if not verdict.labels:
         return _with_nulls(model, equations[0])
     if verdict.is_binary:
@@ -31,12 +31,12 @@ def planes(model: StoredModel, scorer: NumberScorer | ClassScorer, verdict: Verd
     """A support vector machine with the linear kernel."""
     if len(verdict.labels) == 1:
         return _with_nulls(model, verdict.labels[0])
-    if scorer.effects is None:
+    if scorer.planes is None:
         raise DbmineError(f"model: {model.trainer.name} has a form in SQL only with kernel := 'linear'")
-    values = _equations(model, scorer.designer, scorer.effects)
+    values = _equations(model, scorer.designer, scorer.planes.effects)
     if isinstance(scorer, NumberScorer):
         return _with_nulls(model, values[0])
-    sharpness = scorer.sharpness[0, 0]
+    sharpness = scorer.sharpness[0]
     if verdict.is_binary:
         return _with_nulls(
             model, verdict.by_log_odds(f"({values[0]}) * {number(sharpness if verdict.positive else -sharpness)}")

@@ -7,22 +7,27 @@ import numpy as np
 from dbmine.algorithms.linear import MAX_TERMS
 from dbmine.algorithms.linear.squares import COLLINEAR, UNLISTED
 from dbmine.kernels.jit import Floats
+from dbmine.kernels.shares import soften
 from dbmine.models.classes import MAX_CLASSES
 from dbmine.models.design import Designer
 from dbmine.models.equations import Equations, in_data_units
+from dbmine.models.planes import Planes
 from dbmine.models.scoring import Rows, Scorer, Scores
 from dbmine.models.stored import StoredModel, damaged, stacked
+from dbmine.models.verdicts import by_row, coded
 
 _quietly = np.errstate(all="ignore")
 
 
 class LinearScorer(Scorer):
+    by_column = True
+
     def __init__(self, models: Sequence[StoredModel], count: int) -> None:
         self.models, self.designer = models, Designer(models)
         self.intercepts, self.centres = stacked(models, "intercepts", count), stacked(models, "centres", self.width)
         self.slopes = stacked(models, "slopes", count, self.width)
         with np.errstate(all="ignore"):
-            self.effects = self.designer.effects(*self.scored(), self.centres)
+            self.planes = Planes(self.designer, *self.scored(), self.centres)
 
     @property
     def width(self) -> int:
@@ -32,9 +37,11 @@ class LinearScorer(Scorer):
         """The intercepts and slopes that scoring needs."""
         return self.intercepts, self.slopes
 
-    def totals(self, rows: Rows) -> tuple[Floats, Scores]:
-        totals, skipped = self.designer.combine(rows, self.effects)
-        return totals, {"code": np.zeros(len(totals), np.int32) if skipped is None else -skipped.astype(np.int32)}
+    def totals(self, rows: Rows) -> Floats:
+        return self.planes.totals(rows.columns, rows.cuts, rows.owners)
+
+    def valued(self, rows: Rows, values: Floats) -> Scores:
+        return coded(np.zeros(len(values), np.int32), values, self.designer.skipped(rows))
 
     @_quietly
     def linear(self, model: int) -> Equations:
@@ -64,8 +71,7 @@ class RegressionScorer(LinearScorer):
         super().__init__(models, 1)
 
     def __call__(self, rows: Rows) -> Scores:
-        totals, scores = self.totals(rows)
-        return scores | {"value": totals[:, 0]}
+        return self.valued(rows, self.totals(rows)[0])
 
 
 class BayesianScorer(LinearScorer):
@@ -82,9 +88,9 @@ class BayesianScorer(LinearScorer):
 
     @_quietly
     def __call__(self, rows: Rows) -> Scores:
-        totals, scores = self.totals(rows)
-        values, totals[:, 0] = totals[:, 0].copy(), np.repeat(self._noise[rows.owners], np.diff(rows.cuts))
-        return scores | {"value": values, "shares": np.sqrt(np.einsum("ij,ij->i", totals, totals))[:, None]}
+        totals = self.totals(rows)
+        variances = by_row(self._noise, rows) ** 2 + np.einsum("ij,ij->j", totals[1:], totals[1:])
+        return self.valued(rows, totals[0]) | {"shares": np.sqrt(variances)[:, None]}
 
     @_quietly
     def linear(self, model: int) -> Equations:
@@ -99,12 +105,14 @@ class PcaScorer(LinearScorer):
         super().__init__(models, self.choices)
 
     def __call__(self, rows: Rows) -> Scores:
-        totals, scores = self.totals(rows)
-        return scores | {"value": np.zeros(len(totals)), "shares": totals}
+        return self.valued(rows, np.zeros(len(rows.values))) | {"shares": self.totals(rows).T.copy()}
 
     @_quietly
-    def metrics(self, model: int, scores: Scores) -> dict[str, float]:
-        return {"variance": float(np.square(scores["shares"]).sum(axis=1).mean())}
+    def measures(self, scores: Scores) -> Floats:
+        return np.square(scores["shares"]).sum(axis=1) if "shares" in scores else scores["value"]
+
+    def metrics(self, model: int, measures: Floats) -> dict[str, float]:
+        return {"variance": float(measures.mean())}
 
     def linear(self, model: int) -> Equations:
         return super().linear(model)._replace(classes=range(1, self.choices + 1))
@@ -113,7 +121,8 @@ class PcaScorer(LinearScorer):
 class LogisticScorer(LinearScorer):
     def __init__(self, models: Sequence[StoredModel]) -> None:
         self.choices = len(models[0].labels)
-        self._is_multinomial = models[0].setting("multiclass", str, ("multinomial", "ovr")) == "multinomial"
+        self._are_odds = models[0].setting("multiclass", str, ("multinomial", "ovr")) == "ovr" and self.choices > 2
+        self._factors = np.ones(len(models))
         if self.choices > MAX_CLASSES:
             raise damaged("it has too many classes")
         super().__init__(models, self.choices - (self.choices <= 2))
@@ -123,19 +132,11 @@ class LogisticScorer(LinearScorer):
             return self.intercepts, self.slopes
         return np.zeros((len(self.models), 1)), np.zeros((len(self.models), 1, self.width))
 
-    @_quietly
     def __call__(self, rows: Rows) -> Scores:
-        shares, scores = self.totals(rows)
-        if self.choices == 2:
-            odds, shares = np.exp(shares[:, 0]), np.empty((len(shares), 2))
-            shares[:, 0], shares[:, 1] = 1 / (1 + odds), 1 / (1 + 1 / odds)
-        else:
-            shares = shares if self._is_multinomial else -np.logaddexp(0, -shares)
-            # NumPy reduces along rows quickly only when they are long.
-            columns = shares.T.copy()
-            columns = np.exp(columns - columns.max(axis=0))
-            shares = (columns / columns.sum(axis=0)).T.copy()
-        shares[scores["code"] < 0] = np.nan
+        shares = np.empty((len(rows.values), self.choices))
+        soften(self.totals(rows), rows.cuts, rows.owners, self._factors, self._are_odds, shares)
+        if (skipped := self.designer.skipped(rows)) is not None:
+            shares[skipped] = np.nan
         return {"shares": shares}
 
     def linear(self, model: int) -> Equations:

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from dbmine.algorithms.svm import Multiclass
-from dbmine.kernels.duels import soften, trail_in_duels
+from dbmine.kernels.duels import trail_in_duels
 from dbmine.kernels.jit import Floats, Int32s, Int64s
+from dbmine.kernels.shares import soften
 
 _TRIED, _LEAST_TRIED = 1024, 32
 _TAUGHT, _LEAST_TAUGHT = 2048, 1024
@@ -18,10 +19,10 @@ _MAX_STEPS = 50
 
 
 def trails(values: Floats, count: int, multiclass: Multiclass) -> Floats:
-    """By row and class: 0 for the winner, and less for the others."""
+    """By class and row: 0 for the winner, and less for the others."""
     if count > 2 and multiclass == "ovr":
-        return np.ascontiguousarray((values - values.max(axis=0)).T / 2)
-    found = np.empty((values.shape[1], count))
+        return (values - values.max(axis=0)) / 2  # type: ignore[no-any-return]
+    found = np.empty((count, values.shape[1]))
     trail_in_duels(values, found)
     return found
 
@@ -46,12 +47,13 @@ def split(targets: Int32s, weights: Floats, count: int, freedom: float) -> tuple
 
 def sharpness(trails: Floats, targets: Int32s, weights: Floats) -> float:
     """The likeliest, by Newton's method on its logarithm."""
-    own, level = trails[np.arange(len(targets)), targets], math.log(_USUAL)
+    own, level = trails[targets, np.arange(len(targets))], math.log(_USUAL)
+    cuts, terms = np.array([0, len(targets)]), np.empty(trails.T.shape)
     for _ in range(_MAX_STEPS):
         factor = math.exp(level)
-        soften(terms := trails.copy(), np.array([0, len(trails)]), np.array([factor]))
-        terms *= trails
-        means, squares = np.einsum("ij->i", terms), np.einsum("ij,ij->i", terms, trails)
+        soften(trails, cuts, cuts[:1], np.array([factor]), False, terms)
+        terms *= trails.T
+        means, squares = np.einsum("ij->i", terms), np.einsum("ij,ji->i", terms, trails)
         slope = factor * (weights * (means - own)).sum()
         bend = factor**2 * (weights * (squares - means**2)).sum() + max(slope, 0) + 1
         step = min(max((slope + level - math.log(_USUAL)) / bend, -2), 1)

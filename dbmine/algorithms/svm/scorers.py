@@ -8,17 +8,17 @@ import numpy as np
 
 from dbmine.algorithms.svm import MAX_DEGREE, KernelName, Multiclass, calibration
 from dbmine.algorithms.svm.problems import Machines, joined, scale_for, values_of
-from dbmine.errors import DbmineError
-from dbmine.kernels.duels import soften
 from dbmine.kernels.expansions import RADIAL
 from dbmine.kernels.jit import Bools, Floats
+from dbmine.kernels.shares import soften
 from dbmine.models.design import Designer
 from dbmine.models.equations import Equations, in_data_units
-from dbmine.models.scoring import Rows, Scorer, Scores
+from dbmine.models.planes import Planes
+from dbmine.models.scoring import Rows, Scorer, Scores, overflow
 from dbmine.models.stored import StoredModel, stacked
 from dbmine.models.verdicts import coded, verdicts
 
-_VALUES_AT_ONCE = 1 << 17
+_VALUES_AT_ONCE = 1 << 16
 
 
 class _Machines(Scorer):
@@ -26,25 +26,18 @@ class _Machines(Scorer):
         self.designer, self._count = Designer(models), count
         kernel, width = models[0].setting("kernel", str, typing.get_args(KernelName)), self.designer.width
         self._intercepts, self._slopes = stacked(models, "intercepts", count), None
-        degree, factors = RADIAL, np.ones(len(models))
-        shifts, offsets = np.zeros((len(models), width)), np.zeros(len(models))
+        self.planes: Planes | None = None
+        if kernel == "linear":
+            self._slopes, self.by_column = stacked(models, "slopes", count, width), True
+            self.planes = Planes(self.designer, self._intercepts, self._slopes, np.zeros((len(models), width)))
+            return
+        degree, shifts, offsets = RADIAL, np.zeros((len(models), width)), np.zeros(len(models))
         if kernel == "poly":
             degree = models[0].setting("degree", int, range(1, MAX_DEGREE + 1))
             shifts, offsets = stacked(models, "shifts", width), stacked(models, "coef0", 1).ravel()
-        if kernel == "linear":
-            degree, self._slopes = 1, stacked(models, "slopes", count, width)
-            machines = list(map(Machines.each, self._slopes, self._intercepts))
-        else:
-            factors = np.array(
-                [scale_for(degree, gamma) for gamma in stacked(models, "gamma", 1, above=0)[:, 0].tolist()]
-            )
-            machines = list(map(self._read, models, factors, self._intercepts))
+        factors = np.array([scale_for(degree, gamma) for gamma in stacked(models, "gamma", 1, above=0)[:, 0].tolist()])
+        machines = list(map(self._read, models, factors, self._intercepts))
         self._expansions = joined(machines, factors, shifts, offsets, degree)
-        self.effects: Floats | None = None
-        """Those of planes, which are scored as linear models are: with no matrix made, and as `to_sql` adds them up."""
-        if self._slopes is not None and count:
-            with np.errstate(all="ignore"):
-                self.effects = self.designer.effects(self._intercepts, self._slopes, np.zeros((len(models), width)))
 
     @np.errstate(over="ignore", invalid="ignore")
     def _read(self, model: StoredModel, factor: float, intercepts: Floats) -> Machines:
@@ -54,19 +47,17 @@ class _Machines(Scorer):
         return Machines(vectors * factor, counts, machines, model.floats("duals", len(machines)), intercepts)
 
     def _points(self, rows: Rows) -> tuple[Floats, Bools | None]:
-        """The design matrix, or for planes the rows' values; and the rows that are to be skipped."""
-        return self.designer.points(rows) if self.effects is None else (rows.values, self.designer.skipped(rows))
+        """The design matrix, or for planes the rows' columns; and the rows that are to be skipped."""
+        return self.designer.points(rows) if self.planes is None else (rows.columns, self.designer.skipped(rows))
 
-    def _values(self, points: Floats, rows: Rows, first: int = 0) -> Floats:
-        """By machine, for the rows from `first` on that the points are of."""
-        cuts = rows.cuts if len(points) == len(rows.values) else (rows.cuts - first).clip(0, len(points))
-        if self.effects is None:
-            values = values_of(self._expansions, points, cuts, rows.owners, rows.threads)
-        else:
-            totals, _ = self.designer.combine(rows._replace(values=points, cuts=cuts), self.effects)
-            values = np.ascontiguousarray(totals.T)
+    def _values(self, points: Floats, rows: Rows, some: range | None = None) -> Floats:
+        """By machine, for all rows or some."""
+        cuts = rows.cuts if some is None else rows.cuts.clip(some.start, some.stop)
+        if self.planes is not None:
+            return self.planes.totals(points, cuts, rows.owners)
+        values = values_of(self._expansions, points[cuts[0] : cuts[-1]], cuts - cuts[0], rows.owners, rows.threads)
         if not np.isfinite(values).all():
-            raise DbmineError("a row is so far from the training rows that the model overflows. Filter it out")
+            raise overflow()
         return values
 
     def linear(self, model: int) -> Equations | None:
@@ -78,7 +69,7 @@ class _Machines(Scorer):
 class NumberScorer(_Machines):
     def __call__(self, rows: Rows) -> Scores:
         points, skipped = self._points(rows)
-        return coded(np.zeros(len(points), np.int32), self._values(points, rows)[0], skipped)
+        return coded(np.zeros(len(rows.values), np.int32), self._values(points, rows)[0], skipped)
 
 
 class BoundaryScorer(_Machines):
@@ -97,21 +88,23 @@ class ClassScorer(_Machines):
         self.choices = count = len(models[0].labels)
         self.is_paired = count <= 2 or self._multiclass == "ovo"
         super().__init__(models, count * (count - 1) // 2 if self.is_paired else count)
-        self.sharpness, self._positives = stacked(models, "sharpness", 1, above=0), [m.positive for m in models]
+        self.sharpness = stacked(models, "sharpness", 1, above=0)[:, 0]
+        self._positives = [model.positive for model in models]
 
-    @np.errstate(over="ignore")
     def __call__(self, rows: Rows) -> Scores:
         points, skipped = self._points(rows)
-        step = max(_VALUES_AT_ONCE // (32 * self._count + 1), 1) * 32
-        parts = [
-            calibration.trails(self._values(points[first : first + step], rows, first), self.choices, self._multiclass)
-            for first in range(0, max(len(points), 1), step)
-        ]
-        shares = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        soften(shares, rows.cuts, self.sharpness[rows.owners, 0])
+        shares = np.empty((len(rows.values), self.choices))
+        scores = self._values(points, rows) if self.choices == 2 else self._trails(points, rows)
+        soften(scores, rows.cuts, rows.owners, self.sharpness, False, shares)
         if skipped is not None:
             shares[skipped] = np.nan
         return {"shares": shares}
+
+    @np.errstate(over="ignore")
+    def _trails(self, points: Floats, rows: Rows) -> Floats:
+        step = max(_VALUES_AT_ONCE // (64 * self._count + 1), 1) * 64
+        parts = (self._values(points, rows, range(first, first + step)) for first in range(0, len(rows.values), step))
+        return np.hstack([calibration.trails(values, self.choices, self._multiclass) for values in parts])
 
     def linear(self, model: int) -> Equations | None:
         found = super().linear(model)

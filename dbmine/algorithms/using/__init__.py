@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from dbmine.engine.threads import Threads
     from dbmine.engine.work import Work
+    from dbmine.models.signature import Signature
     from dbmine.models.stored import StoredModel
 
 Scored = Annotated[Table, Param("The rows to score. Features are matched by name.")]
@@ -57,14 +58,11 @@ class Predict(UsesModel, RowFunction, name="predict"):
     def load(self, sources: Mapping[str, Source], threads: Threads, *lists: pa.Array) -> RowMap:
         from dbmine.algorithms.using.predict import Predictor
 
-        return Predictor(lists[0], self.signature(sources), sources["source"], self.threshold, threads)
+        return Predictor(lists, self.signature(sources), sources["source"], self.threshold, threads)
 
 
 class Assessment(UsesModel, TableFunction, shared=True):
     """Compares a model's predictions with the truth."""
-
-    shuffles: ClassVar = False
-    """Whether it needs the rows in an order of their own."""
 
     source: Scored
     target: Annotated[
@@ -75,10 +73,19 @@ class Assessment(UsesModel, TableFunction, shared=True):
         return [key.common for key in self.signature(sources).keys(sources["source"])]
 
     def plan(self, sources: Mapping[str, Source]) -> Plan:
-        inputs, classes = query.assessment_inputs(
-            self.signature(sources), sources["source"], self.target, self.shuffles
-        )
-        return Plan(inputs, dict(zip(self.columns, self.types(classes), strict=True)))
+        signature = self.signature(sources)
+        needs_shares = self._needs_shares(signature)
+        inputs, ctes, classes = query.assessment_inputs(signature, sources["source"], self.target, needs_shares)
+        return Plan(inputs, dict(zip(self.columns, self.types(classes), strict=True)), ctes=[ctes])
+
+    def load(self, sources: Mapping[str, Source], threads: Threads, *lists: pa.Array) -> RowMap:
+        from dbmine.algorithms.using.predict import Measurer
+
+        signature, threshold = self.signature(sources), getattr(self, "threshold", 0.5)
+        return Measurer(lists, signature, sources["source"], threshold, threads, self._needs_shares(signature))
+
+    def _needs_shares(self, signature: Signature) -> bool:
+        return isinstance(self, Evaluate) and signature.task == "classification"
 
     def types(self, classes: Domain | None) -> Sequence[Domain | str]:
         return "VARCHAR", "DOUBLE"
@@ -146,13 +153,13 @@ class FeatureImportance(Assessment, name="feature_importance"):
         "std": "Its standard deviation over the repeats.",
     }
     tasks = ("classification", "regression", "survival", "clustering", "anomaly")
-    shuffles = True
 
     repeats: Annotated[int, Param("How many times to shuffle each column.", ge=1, le=1000)] = 5
     seed: Seed = 0
 
-    def types(self, classes: Domain | None) -> Sequence[Domain | str]:
-        return "VARCHAR", "DOUBLE", "DOUBLE"
+    def plan(self, sources: Mapping[str, Source]) -> Plan:
+        inputs = query.importance_inputs(self.signature(sources), sources["source"], self.target)
+        return Plan(inputs, dict(zip(self.columns, ["VARCHAR", "DOUBLE", "DOUBLE"], strict=True)))
 
     def run(self, work: Work) -> Pages:
         from dbmine.algorithms.using import importance

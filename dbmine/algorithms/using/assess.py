@@ -1,44 +1,37 @@
-"""Scores a source, and compares each group's predictions with the truth."""
+"""Compares each group's predictions with the truth."""
 
-import itertools
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
+import pyarrow as pa
 
 from dbmine.algorithms.using import Assessment, ConfusionMatrix, Evaluate, ThresholdCurve
+from dbmine.algorithms.using.predict import Predictor
 from dbmine.algorithms.using.query import not_flags
+from dbmine.engine.mapping import row_map_of
 from dbmine.engine.plan import GROUP, Pages
 from dbmine.engine.work import Blocks, Work, joined
 from dbmine.errors import DbmineError
-from dbmine.kernels.jit import Int32s, Int64s
+from dbmine.kernels.jit import Floats, Int32s, Int64s
 from dbmine.models import metrics
-from dbmine.models.columns import feature_fields
 from dbmine.models.declare import ROWS
 from dbmine.models.features import check_outcomes
-from dbmine.models.reports import Columns, report_pages
-from dbmine.models.scoring import DEFAULT_THRESHOLD, Panel, Scores, gathered
-from dbmine.models.stored import StoredModel, take_models
+from dbmine.models.reports import MODELS, Columns, report_pages
+from dbmine.models.scoring import Scores, overflow
+from dbmine.models.stored import StoredModel, take_listing
 
 
 class Trial:
-    """The models, and the rows that they are tried on."""
+    """What the rows' predictions are compared with."""
 
-    def __init__(self, function: Assessment, work: Work) -> None:
-        self._work, self.signature = work, function.signature(work.sources)
-        self.models, self.labels = take_models(work)
-        self.columns = self.signature.features(work.sources["source"])
-        threshold = getattr(function, "threshold", DEFAULT_THRESHOLD)
-        self.panel = Panel(list(self.models.values()), self.signature, self.columns, threshold, work.threads)
-        self.fields: dict[str, Blocks] = {name: work.take(ROWS, name) for name in feature_fields(self.columns)}
-        self._groups = joined(work.take(ROWS, GROUP), np.int32) if work.has(ROWS, GROUP) else None
-        numbers = np.full(work.group_count, -1, np.int32)
-        numbers[list(self.models)] = np.arange(len(self.models))
-        self._owners = None if self._groups is None else numbers[self._groups]
-        if len(lacking := np.flatnonzero(numbers < 0)):
+    def __init__(self, function: Assessment, work: Work, numbers: dict[int, int], labels: dict[int, Int32s]) -> None:
+        """`numbers` has each group's model."""
+        self._work, self.signature, self._numbers, self.labels = work, function.signature(work.sources), numbers, labels
+        self.row_groups = joined(work.take(ROWS, GROUP), np.int32) if work.has(ROWS, GROUP) else None
+        if lacking := [group for group in range(work.group_count) if group not in numbers]:
             more = f" and {len(lacking) - 1} more" * (len(lacking) > 1)
             work.warn(f"left out the rows that have no model, in the group {work.spell_group(lacking[0])}{more}")
-        self.ends = list(itertools.accumulate(map(len, next(iter(self.fields.values()))), initial=0))
         roles = self.signature.outcome_roles(function.target)
         self.truths = {role: joined(work.take(ROWS, role), np.float64) for role in roles}
         for role, values in self.truths.items():
@@ -50,60 +43,67 @@ class Trial:
         if self.labels:
             self.truths["target"] = joined(work.take(ROWS, "target"), np.int32)
 
-    def scores(self, fields_of: Callable[[int], dict[str, Any]]) -> Scores:
-        """Of all rows, given each block's fields, which are used up."""
-
-        def score(block: int) -> tuple[slice, Scores]:
-            rows = slice(*self.ends[block : block + 2])
-            owners = None if self._owners is None else self._owners[rows]
-            return rows, self.panel.score(fields_of(block), rows.stop - rows.start, owners)
-
-        return gathered(self._work.threads.map_batches(score, range(len(self.ends) - 1)), self.ends[-1]) | self.truths
-
     def groups(self, scores: Scores) -> Iterator[tuple[int, int, Int64s]]:
         """Each model's number and group, and its rows that have both a prediction and a truth, if there are any."""
         usable = scores["code"] >= 0
         for values in self.truths.values():
             usable &= values >= 0 if self.labels else ~np.isnan(values)
         rows, bounds = np.flatnonzero(usable), [0, int(usable.sum())]
-        if self.ends[-1] and not len(rows):
+        if len(usable) and not len(rows):
             raise DbmineError("no row has both a prediction and what it is to be compared with. Check the source")
-        if self._groups is not None:
-            rows = rows[np.argsort(self._groups[rows], kind="stable")]
-            bounds = np.searchsorted(self._groups[rows], np.arange(self._work.group_count + 1)).tolist()
-        for number, group in enumerate(self.models):
+        if self.row_groups is not None:
+            rows = rows[np.argsort(self.row_groups[rows], kind="stable")]
+            bounds = np.searchsorted(self.row_groups[rows], np.arange(self._work.group_count + 1)).tolist()
+        for group, number in self._numbers.items():
             self._work.threads.check()
             if len(own := rows[bounds[group] : bounds[group + 1]]):
                 yield number, group, own
 
 
 def run(function: Assessment, work: Work) -> Pages:
-    trial, reports = Trial(function, work), {}
-    task, is_binary = trial.signature.task, all(model.positive is not None for model in trial.models.values())
+    (firsts, labels), reports = take_listing(work), {}
+    numbers, handles = (joined(work.take(MODELS, name), np.int64) for name in ("number", "loaded"))
+    panel = cast(Predictor, row_map_of(int(handles[0]))).panel
+    trial = Trial(function, work, {group: int(numbers[row]) for group, row in firsts.items()}, labels)
+    task, is_binary = trial.signature.task, all(model.positive is not None for model in panel.models)
     if task == "anomaly" and not trial.truths and not isinstance(function, Evaluate):
         raise DbmineError("target is required: name the column with true or 1 for each known anomaly")
     if isinstance(function, ThresholdCurve) and task != "anomaly" and not is_binary:
         raise DbmineError("model: it has more than two classes. Train one on a target such as label = 'a'")
-
-    def take(block: int) -> dict[str, Any]:
-        own = {name: blocks[block] for name, blocks in trial.fields.items()}
-        for blocks in trial.fields.values():
-            blocks[block] = None
-        return own
-
-    scores = trial.scores(take)
+    scores = trial.truths | {
+        "code": joined(work.take(ROWS, "code"), np.int32),
+        "value": joined(work.take(ROWS, "value"), np.float64),
+    }
+    if work.has(ROWS, "shares"):
+        width = max(len(model.labels) for model in panel.models)
+        scores["shares"] = _as_matrix(work.take(ROWS, "shares"), len(scores["code"]), width)
     for number, group, rows in trial.groups(scores):
-        some = scores if len(rows) == trial.ends[-1] else {name: array[rows] for name, array in scores.items()}
+        some = scores if len(rows) == len(scores["code"]) else {name: array[rows] for name, array in scores.items()}
         if trial.labels:
-            reports[group] = _classified(function, trial.models[group], trial.labels[group], some)
+            reports[group] = _classified(function, panel.models[number], trial.labels[group], some)
         elif task == "anomaly":
             reports[group] = _detected(function, some)
         elif trial.truths:
             reports[group] = _listed(outcome_metrics(some))
         else:
-            scorer, place = trial.panel.scorer(number)
-            reports[group] = _listed(scorer.metrics(place, some))
+            scorer, place = panel.scorer(number)
+            with np.errstate(over="ignore"):
+                reports[group] = _listed(scorer.metrics(place, some["value"]))
     return report_pages(work, reports)
+
+
+def _as_matrix(blocks: Blocks, rows: int, width: int) -> Floats:
+    """Lists as rows, filled up with zeros. It uses the blocks up."""
+    matrix = np.zeros((rows, width))
+    while blocks:
+        lists: pa.Array = blocks.pop()
+        own, items = matrix[rows - len(lists) : rows], np.asarray(lists.flatten())
+        if len(items) == own.size:
+            own[:] = items.reshape(own.shape)
+        else:
+            own[np.arange(width) < np.asarray(lists.value_lengths().fill_null(0))[:, None]] = items
+        rows -= len(lists)
+    return matrix
 
 
 def outcome_metrics(scores: Scores) -> dict[str, float]:
@@ -141,4 +141,6 @@ def _detected(function: Assessment, scores: Scores) -> Columns:
 
 
 def _listed(found: dict[str, float]) -> Columns:
-    return list(found), np.array(list(found.values()), np.float64)
+    if np.isinf(values := np.array(list(found.values()), np.float64)).any():
+        raise overflow()
+    return list(found), values

@@ -7,7 +7,7 @@ from dbmine.engine.work import Work
 from dbmine.errors import DbmineError
 from dbmine.kernels.jit import Int32s
 from dbmine.models.reports import Columns, report_pages
-from dbmine.models.stored import StoredModel, take_models
+from dbmine.models.stored import StoredModel, damaged, take_models
 
 
 def run(work: Work) -> Pages:
@@ -19,6 +19,8 @@ def _listed(model: StoredModel, labels: Int32s | None) -> Columns:
     found = model.trainer.scorer([model]).linear(0)
     if found is None:
         raise DbmineError(f"model: this {model.trainer.name} model is not linear. Try feature_importance")
+    if any(own is not None and np.isinf(own).any() for own in (found.estimates, found.std_errors)):
+        raise damaged("its coefficients are out of range")
     count, width = found.estimates.shape
     # -1 picks what stands for NULL.
     names = np.append(np.arange(count + 1), np.nan) if labels is None else np.append(labels, np.int32(-1))

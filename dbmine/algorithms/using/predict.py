@@ -1,68 +1,72 @@
-"""What `predict` does with each vector of rows."""
+"""What `predict` and the assessments do with each vector of rows."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from dbmine.algorithms.using.sheets import Sheets
 from dbmine.engine.fields import as_block
 from dbmine.engine.source import Source
 from dbmine.engine.threads import Threads
 from dbmine.kernels.jit import Int32s
-from dbmine.models.columns import feature_fields
+from dbmine.models.columns import NUMBERS_FIELD, OUTCOMES, feature_fields
 from dbmine.models.scoring import Panel, Scores
 from dbmine.models.signature import Signature
-from dbmine.models.stored import several_models, unpack
+from dbmine.models.stored import several_models, stored_rows, unpack
 from dbmine.models.vocabulary import look_up
-
-_LISTS = pa.list_(pa.float64())
 
 
 class Predictor:
     def __init__(
-        self, models: pa.Array, signature: Signature, source: Source, threshold: float, threads: Threads
+        self, lists: Sequence[pa.Array], signature: Signature, source: Source, threshold: float, threads: Threads
     ) -> None:
-        rows, features = models.to_pylist(), signature.features(source)
-        self._owners = {row["key"]: number for number, row in enumerate(rows)}
-        if len(self._owners) < len(rows):
+        """`lists` are the models, and their keys in the order in which the query numbers them."""
+        (models, keys), features = lists, signature.features(source)
+        rows = {row["key"]: row for row in stored_rows(pa.Table.from_struct_array(models))}
+        if len(rows) < len(models):
             raise several_models()
-        self._panel = Panel(list(map(unpack, rows)), signature, features, threshold, threads)
+        self._owners = {key: number for number, key in enumerate(keys.to_pylist()) if key in rows}
+        self.panel = Panel([unpack(rows[key]) for key in self._owners], signature, features, threshold, threads)
         self._is_grouped = bool(signature.groups)
         self._fields = {name: kind for name, (_, kind) in feature_fields(features).items()}
-        classes = [len(model.labels) for model in self._panel.models]
-        self._first_labels = np.cumsum([0, *classes], dtype=np.int32)
-        self._widths = np.array([*(self._panel.scorer(n)[0].choices for n in range(len(rows))), 0], np.int32)
+        widths = np.array([*(self.panel.scorer(n)[0].choices for n in range(len(rows))), 0], np.int32)
+        self._sheets = self._new_sheets(signature, widths)
 
-    def __call__(self, *arrays: pa.Array) -> dict[str, pa.Array]:
-        rows, owners = len(arrays[0]), look_up(arrays[0], self._owners) if self._is_grouped else None
-        fields = zip(self._fields.items(), arrays[self._is_grouped :], strict=True)
-        scores = self._panel.score({name: as_block(array, kind) for (name, kind), array in fields}, rows, owners)
-        codes = scores["code"]
-        validity = pa.array(codes >= 0).buffers()[1] if codes.min() < 0 else None
-        mapped = {
-            "code": _array(pa.int32(), codes if owners is None else codes + self._first_labels[owners], validity),
-            "value": _array(pa.float64(), scores["value"], validity),
+    def _new_sheets(self, signature: Signature, widths: Int32s) -> Sheets:
+        first_labels = np.cumsum([0, *(len(model.labels) for model in self.panel.models)], dtype=np.int32)
+        wanted = {"code": signature.task not in OUTCOMES, "part": self._is_grouped, "values": widths.any()}
+        return Sheets([name for name, is_wanted in wanted.items() if is_wanted], first_labels, widths)
+
+    def __call__(self, *arrays: pa.Array) -> pa.Table:
+        owners = look_up(arrays[0], self._owners) if self._is_grouped else None
+        fields = {
+            name: array if name == NUMBERS_FIELD else as_block(array, kind)
+            for (name, kind), array in zip(self._fields.items(), arrays[self._is_grouped :], strict=True)
         }
-        if owners is not None:
-            mapped["part"] = _array(pa.int32(), owners, validity)
-        if "shares" in scores:
-            mapped["values"] = self._lists(scores, owners, validity)
-        return mapped
+        return self._sheets(self._given(self.panel.score(fields, len(arrays[0]), owners)), owners)
 
-    def _lists(self, scores: Scores, owners: Int32s | None, validity: pa.Buffer | None) -> pa.Array:
-        shares = scores["shares"]
-        rows, width = shares.shape
-        if owners is None or (widths := self._widths[owners]).min() == width:
-            offsets = np.arange(0, shares.size + 1, width, dtype=np.int32)
-        else:
-            offsets, shares = (
-                np.cumsum(np.append(0, widths), dtype=np.int32),
-                shares[np.arange(width) < widths[:, None]],
-            )
-        values = _array(pa.float64(), shares, None)
-        return pa.Array.from_buffers(_LISTS, rows, [validity, pa.py_buffer(offsets)], children=[values])
+    def _given(self, scores: Scores) -> Scores:
+        return scores
 
 
-def _array(kind: pa.DataType, values: NDArray[Any], validity: pa.Buffer | None) -> pa.Array:
-    return pa.Array.from_buffers(kind, values.size, [validity, pa.py_buffer(values)])
+class Measurer(Predictor):
+    """Gives only what metrics need. Each model numbers its classes from 0."""
+
+    def __init__(
+        self,
+        lists: Sequence[pa.Array],
+        signature: Signature,
+        source: Source,
+        threshold: float,
+        threads: Threads,
+        needs_shares: bool,
+    ) -> None:
+        self._needs_shares = needs_shares
+        super().__init__(lists, signature, source, threshold, threads)
+
+    def _new_sheets(self, signature: Signature, widths: Int32s) -> Sheets:
+        return Sheets(["code", *["values"] * self._needs_shares], np.zeros_like(widths), widths)
+
+    def _given(self, scores: Scores) -> Scores:
+        return scores | {"value": self.panel.scorer(0)[0].measures(scores)}

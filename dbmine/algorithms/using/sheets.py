@@ -1,0 +1,68 @@
+"""Gives scores to DuckDB. Making Arrow's arrays takes longer than most scoring, so one table serves many vectors."""
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from dbmine.kernels import mapped
+from dbmine.kernels.jit import Int32s
+from dbmine.models.scoring import Scores, overflow
+
+_SHEET_NUMBERS = 1 << 17
+_NO_SHARES, _NO_OWNERS = np.zeros((0, 0)), np.zeros(0, np.int32)
+_SOME_NULL = 0b01010101
+
+
+class Sheets:
+    """Each vector gets the next rows of a table. None is written twice, since DuckDB may still be reading it."""
+
+    def __init__(self, fields: Sequence[str], first_codes: Int32s, widths: Int32s) -> None:
+        """`fields` are those of MAPPED to give beside `value`. DuckDB makes the others NULL. The rest is by model."""
+        self._fields, self._first_codes, self._widths = {*fields, "value"}, first_codes, widths
+        self._lock, self._used, self._size = threading.Lock(), 0, 0
+
+    def __call__(self, scores: Scores, owners: Int32s | None) -> pa.Table:
+        codes = scores["code"]
+        # A vector has whole bytes of validity, and an offset to end its last list, to itself.
+        rows = len(codes) + 8 & -8
+        with self._lock:
+            if self._used + rows > self._size:
+                self._renew(rows)
+            table, room, start = self._table, self._room, self._used
+            self._used += rows
+        shares, owners = scores.get("shares", _NO_SHARES), _NO_OWNERS if owners is None else owners
+        if not mapped.write(codes, scores["value"], shares, owners, self._first_codes, self._widths, start, room):
+            raise overflow()
+        return table.slice(start, len(codes))
+
+    def _renew(self, rows: int) -> None:
+        width = int(self._widths.max()) * ("values" in self._fields)
+        size = max(min(4 * self._size, _SHEET_NUMBERS // (width + 2)) // rows, 1) * rows
+        # Arrow counts the NULLs of a slice anew only if the whole had both kinds of row.
+        bits, validity = _blank(pa.uint8(), size // 8)
+        validity[:] = _SOME_NULL
+        arrays, room = {}, {"code": _NO_OWNERS, "part": _NO_OWNERS, "offsets": _NO_OWNERS}
+        for name, kind in (("code", pa.int32()), ("part", pa.int32()), ("value", pa.float64())):
+            if name in self._fields:
+                arrays[name], room[name] = _blank(kind, size)
+        items, shares = _blank(pa.float64(), size * width)
+        if "values" in self._fields:
+            offsets, room["offsets"] = _blank(pa.int32(), size + 1)
+            np.multiply(np.arange(size + 1, dtype=np.int32), width, out=room["offsets"])
+            arrays["values"] = pa.Array.from_buffers(
+                pa.list_(items.type), size, [None, offsets.buffers()[1]], children=[items]
+            )
+        kind = pa.struct([(name, array.type) for name, array in arrays.items()])
+        whole = pa.Array.from_buffers(kind, size, bits.buffers()[1:], children=list(arrays.values()))
+        self._table, self._used, self._size = pa.Table.from_arrays([whole], ["mapped"]), 0, size
+        self._room = mapped.Room(validity, room["code"], room["part"], room["value"], room["offsets"], shares)
+
+
+def _blank(kind: pa.DataType, size: int) -> tuple[pa.Array, NDArray[Any]]:
+    """Two views of memory that is Arrow's own, so that DuckDB needs no lock of Python's to let go of it."""
+    buffer = pa.allocate_buffer(size * kind.byte_width)
+    return pa.Array.from_buffers(kind, size, [None, buffer]), np.ndarray(size, kind.to_pandas_dtype(), buffer)

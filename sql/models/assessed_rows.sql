@@ -1,0 +1,1 @@
+SELECT $groups $fields FROM __dbmine_scores
