@@ -1,10 +1,7 @@
 """From the values of a classifier's machines to how far each class trails the winner."""
 
-import numpy as np
-
 from dbmine.kernels.jit import Floats, helper, kernel
-
-_CHUNK = 128
+from dbmine.kernels.lanes import DOUBLES, add, fill, greater, if_less, lesser, load, store, times
 
 
 @kernel
@@ -13,35 +10,30 @@ def trail_in_duels(values: Floats, trails: Floats) -> None:
 
     `values` has a line for each pair of classes, (0, 1), (0, 2) and so on, positive where the second wins. Among
     classes with as many wins, the one whose worst defeat is the mildest comes first. `trails` is by class.
+    There are at least DOUBLES rows.
     """
-    scratch = np.empty((4, _CHUNK))
-    for start in range(0, values.shape[1], _CHUNK):
-        _trail(values, start, min(_CHUNK, values.shape[1] - start), scratch, trails)
+    for first in range(0, values.shape[1], DOUBLES):
+        _trail(values, min(first, values.shape[1] - DOUBLES), trails)
 
 
 @helper
-def _trail(values: Floats, start: int, rows: int, scratch: Floats, trails: Floats) -> None:
-    count, wins, most, mildest, best = len(trails), scratch[0], scratch[1], scratch[2], scratch[3]
-    for row in range(rows):
-        most[row] = -1
+def _trail(values: Floats, first: int, trails: Floats) -> None:
+    (count, rows), zero = trails.shape, fill(trails, 0)
+    most, mildest, best = fill(zero, -1), zero, zero
     for own in range(count):
-        worst = trails[own, start:]
-        for row in range(rows):
-            wins[row] = worst[row] = 0
+        wins = worst = zero
         for other in range(own):
-            margins = values[_pair(other, own, count), start:]
-            for row in range(rows):
-                wins[row], worst[row] = wins[row] + (margins[row] >= 0), min(worst[row], margins[row])
+            margin = load(values, _pair(other, own, count) * rows + first)
+            wins, worst = add(wins, if_less(margin, 0, 0, 1)), lesser(worst, margin)
         for other in range(own + 1, count):
-            margins = values[_pair(own, other, count), start:]
-            for row in range(rows):
-                wins[row], worst[row] = wins[row] + (margins[row] < 0), min(worst[row], -margins[row])
-        for row in range(rows):
-            is_ahead = (wins[row] > most[row]) | (wins[row] == most[row]) & (worst[row] > mildest[row])
-            most[row], mildest[row] = max(most[row], wins[row]), worst[row] if is_ahead else mildest[row]
-            best[row] = own if is_ahead else best[row]
-    for row in range(rows):
-        trails[int(best[row]), start + row] = 0
+            margin = load(values, _pair(own, other, count) * rows + first)
+            wins, worst = add(wins, if_less(margin, 0, 1, 0)), lesser(worst, times(margin, -1))
+        store(trails, own * rows + first, worst)
+        best = if_less(most, wins, own, if_less(wins, most, best, if_less(mildest, worst, own, best)))
+        mildest, most = if_less(best, own, mildest, worst), greater(most, wins)
+    for own in range(count):
+        trail = load(trails, own * rows + first)
+        store(trails, own * rows + first, if_less(best, own, trail, if_less(fill(zero, own), best, trail, 0)))
 
 
 @helper

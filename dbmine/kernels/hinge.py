@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from dbmine.kernels.cholesky import eliminate
 from dbmine.kernels.duals import SOLVED, SPENT, falling, rising
 from dbmine.kernels.gram import add_gram, dot
 from dbmine.kernels.jit import Bools, Floats, Int64s, helper, index, kernel, summing_helper
@@ -212,9 +213,7 @@ def _divide(matrix: Floats, vector: Floats) -> None:
     """Solve in place by Cholesky's method. A pivot that rounding has eaten is raised, which only shortens the step."""
     for row in range(len(vector)):
         line = matrix[row]
-        for column in range(row):
-            line[column] = (line[column] - dot(line, matrix[column], column)) * matrix[column, column]
-        line[row] = 1 / math.sqrt(max(line[row] - dot(line, line, row), line[row] * _RELATIVE_RIDGE))
+        line[row] = 1 / math.sqrt(max(line[row] - eliminate(line, matrix, row), line[row] * _RELATIVE_RIDGE))
         vector[row] = (vector[row] - dot(line, vector, row)) * line[row]
     for row in range(len(vector) - 1, -1, -1):
         vector[row] = solved = vector[row] * matrix[row, row]

@@ -19,11 +19,11 @@ class Planes:
         slots = (np.searchsorted(starts.ravel(), np.arange(len(columns)), "right") - 1) % starts.shape[1]
         terms = np.where(columns < 0, designer.width + slots, columns).astype(np.int32)
         by_equation = self.effects.transpose(0, 2, 1).copy()
-        self._planes = planes.Planes(designer._is_category, starts, terms, designer._means, by_equation)
+        self.arrays = planes.Planes(designer._is_category, starts, terms, designer._means, by_equation)
 
     def totals(self, columns: Floats, cuts: Int64s, owners: Int64s) -> Floats:
         """By equation, for the rows from the first cut to the last."""
         totals = np.empty((self.effects.shape[2], cuts[-1] - cuts[0]))
-        if not planes.combine(columns, cuts, owners, self._planes, totals):
+        if not planes.combine(columns, cuts, owners, self.arrays, totals):
             raise overflow()
         return totals

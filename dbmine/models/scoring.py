@@ -3,7 +3,7 @@
 import abc
 import bisect
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,9 @@ from dbmine.models.vocabulary import Vocabulary
 Scores = dict[str, NDArray[Any]]
 """Arrays by row. `code` is the class or cluster, 1 for an anomaly, or -1 for no prediction; `value` the probability,
 distance, score or number; and `shares` the probabilities, components or std. A scorer may add what its metrics need."""
+
+Shortcut = Callable[[Int64s, float, int, mapped.Room], bool]
+"""A kernel of shortcuts.py, given its first arguments."""
 
 DEFAULT_THRESHOLD = 0.5
 _ONLY_OWNER = np.zeros(1, np.int64)
@@ -64,6 +67,10 @@ class Scorer(abc.ABC):
     @abc.abstractmethod
     def __call__(self, rows: Rows) -> Scores:
         """It may change the rows. With `shares` and no `code`, the likeliest is predicted; or none, if they are NaN."""
+
+    def shortcut(self, positives: Int64s, threshold: float) -> Shortcut | None:
+        """What scores as this does, for a first model that has only numbers and imputes them."""
+        return None
 
     def measures(self, scores: Scores) -> Floats:
         """The one number of each row that assessments keep."""
@@ -126,6 +133,10 @@ class Panel:
                 taken = {n: f.take(own, axis=0) if n == NUMBERS_FIELD else f.take(own) for n, f in fields.items()}
                 parts.append((own, batch.score(taken, cuts[start : end + 1] - cuts[start], ranks[start:end] - first)))
         return gathered(parts, rows)
+
+    def shortcut(self) -> Shortcut | None:
+        """For rows that all have the first model."""
+        return self._batches[0].shortcut() if self.models[0].settings.get("nulls") == "impute" else None
 
     def scorer(self, model: int) -> tuple[Scorer, int]:
         """A model's scorer, and its number there."""
@@ -203,6 +214,10 @@ class _Batch:
             scores["code"], scores["value"] = chosen = np.empty(len(rows.values), np.int32), np.empty(len(rows.values))
             shares.decide(scores["shares"], cuts, owners, self._positives, self._threshold, *chosen)
         return scores
+
+    def shortcut(self) -> Shortcut | None:
+        is_plain = self._is_all_numbers and not self._misfits
+        return self.scorer.shortcut(self._positives, self._threshold) if is_plain else None
 
     def _read(self, fields: Mapping[str, Any], cuts: Int64s, owners: Int64s) -> Rows:
         values, is_within = self._numbers(fields.get(NUMBERS_FIELD), int(cuts[-1]))

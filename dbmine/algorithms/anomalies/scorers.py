@@ -1,14 +1,16 @@
 """Scoring with stored detectors."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 
 from dbmine.algorithms.clusters import MAX_K
-from dbmine.kernels import gaussians
+from dbmine.kernels import gaussians, shortcuts
+from dbmine.kernels.jit import Int64s
 from dbmine.kernels.nearest import nearest_in_runs
 from dbmine.models.design import Designer
-from dbmine.models.scoring import Rows, Scorer, Scores
+from dbmine.models.scoring import Rows, Scorer, Scores, Shortcut
 from dbmine.models.stored import StoredModel, damaged, stacked
 from dbmine.models.verdicts import by_row, verdicts
 
@@ -28,6 +30,10 @@ class DistanceScorer(_Detector):
         nearest_in_runs(points, rows.cuts, rows.owners, self._centres, self._numbers, labels, distances)
         return verdicts(distances, self._thresholds, rows, skipped)
 
+    def shortcut(self, positives: Int64s, threshold: float) -> Shortcut | None:
+        given = self._centres, self._numbers, float(self._thresholds[0])
+        return functools.partial(shortcuts.by_distance, self._designer._means, self._designer._scales, *given)
+
 
 class DensityScorer(_Detector):
     def __init__(self, models: Sequence[StoredModel]) -> None:
@@ -44,3 +50,7 @@ class DensityScorer(_Detector):
         unused, densities = np.empty((len(points), self._k)), np.empty(len(points))
         gaussians.posteriors(points, rows.cuts, rows.owners, self._mixtures, self._numbers, unused, densities)
         return verdicts(by_row(self._log_scales, rows) - densities, self._thresholds, rows, skipped)
+
+    def shortcut(self, positives: Int64s, threshold: float) -> Shortcut | None:
+        given = self._mixtures, self._numbers, float(self._log_scales[0]), float(self._thresholds[0])
+        return functools.partial(shortcuts.by_density, self._designer._means, self._designer._scales, *given)

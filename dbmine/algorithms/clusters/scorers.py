@@ -1,5 +1,6 @@
 """Scoring with, and describing, stored clusterings."""
 
+import functools
 import math
 import typing
 from collections.abc import Sequence
@@ -8,12 +9,12 @@ import numpy as np
 
 from dbmine.algorithms.clusters import MAX_K, Form
 from dbmine.algorithms.clusters.mixture import covariance_shape, parameter_count
-from dbmine.kernels import gaussians
-from dbmine.kernels.jit import Floats
+from dbmine.kernels import gaussians, shortcuts
+from dbmine.kernels.jit import Floats, Int64s
 from dbmine.kernels.nearest import nearest_in_runs
 from dbmine.models.design import Designer
 from dbmine.models.reports import Columns
-from dbmine.models.scoring import Rows, Scorer, Scores
+from dbmine.models.scoring import Rows, Scorer, Scores, Shortcut
 from dbmine.models.stored import StoredModel, damaged, stacked
 
 
@@ -35,6 +36,11 @@ class KMeansScorer(_Clustering):
         if skipped is not None:
             labels[skipped] = -1
         return {"code": labels, "value": distances}
+
+    def shortcut(self, positives: Int64s, threshold: float) -> Shortcut | None:
+        return functools.partial(
+            shortcuts.by_distance, self.designer._means, self.designer._scales, self.centres, self.numbers, math.nan
+        )
 
     def metrics(self, model: int, measures: Floats) -> dict[str, float]:
         return {"inertia": float(np.square(measures).sum())}

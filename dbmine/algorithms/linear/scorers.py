@@ -1,18 +1,20 @@
 """Scoring with, and describing, stored linear models."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from dbmine.algorithms.linear import MAX_TERMS
 from dbmine.algorithms.linear.squares import COLLINEAR, UNLISTED
-from dbmine.kernels.jit import Floats
+from dbmine.kernels import shortcuts
+from dbmine.kernels.jit import Floats, Int64s
 from dbmine.kernels.shares import soften
 from dbmine.models.classes import MAX_CLASSES
 from dbmine.models.design import Designer
 from dbmine.models.equations import Equations, in_data_units
 from dbmine.models.planes import Planes
-from dbmine.models.scoring import Rows, Scorer, Scores
+from dbmine.models.scoring import Rows, Scorer, Scores, Shortcut
 from dbmine.models.stored import StoredModel, damaged, stacked
 from dbmine.models.verdicts import by_row, coded
 
@@ -72,6 +74,9 @@ class RegressionScorer(LinearScorer):
 
     def __call__(self, rows: Rows) -> Scores:
         return self.valued(rows, self.totals(rows)[0])
+
+    def shortcut(self, positives: Int64s, threshold: float) -> Shortcut | None:
+        return functools.partial(shortcuts.regress, self.planes.arrays)
 
 
 class BayesianScorer(LinearScorer):
@@ -138,6 +143,10 @@ class LogisticScorer(LinearScorer):
         if (skipped := self.designer.skipped(rows)) is not None:
             shares[skipped] = np.nan
         return {"shares": shares}
+
+    def shortcut(self, positives: Int64s, threshold: float) -> Shortcut | None:
+        given = self.planes.arrays, self._factors, self._are_odds, positives, threshold
+        return functools.partial(shortcuts.classify, *given) if self.choices > 1 else None
 
     def linear(self, model: int) -> Equations:
         found, positive = super().linear(model), self.models[model].positive

@@ -7,6 +7,7 @@ import numpy as np
 from dbmine.algorithms.svm import Multiclass
 from dbmine.kernels.duels import trail_in_duels
 from dbmine.kernels.jit import Floats, Int32s, Int64s
+from dbmine.kernels.lanes import DOUBLES
 from dbmine.kernels.shares import soften
 
 _TRIED, _LEAST_TRIED = 1024, 32
@@ -22,9 +23,10 @@ def trails(values: Floats, count: int, multiclass: Multiclass) -> Floats:
     """By class and row: 0 for the winner, and less for the others."""
     if count > 2 and multiclass == "ovr":
         return (values - values.max(axis=0)) / 2  # type: ignore[no-any-return]
-    found = np.empty((count, values.shape[1]))
-    trail_in_duels(values, found)
-    return found
+    rows = values.shape[1]
+    found = np.empty((count, max(rows, DOUBLES)))
+    trail_in_duels(values if rows >= DOUBLES else np.pad(values, [(0, 0), (0, DOUBLES - rows)]), found)
+    return np.ascontiguousarray(found[:, :rows])
 
 
 def split(targets: Int32s, weights: Floats, count: int, freedom: float) -> tuple[Int64s | None, Int64s, Floats]:

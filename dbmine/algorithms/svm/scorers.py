@@ -1,5 +1,6 @@
 """Scoring with stored support vector machines."""
 
+import functools
 import itertools
 import typing
 from collections.abc import Sequence
@@ -8,13 +9,14 @@ import numpy as np
 
 from dbmine.algorithms.svm import MAX_DEGREE, KernelName, Multiclass, calibration
 from dbmine.algorithms.svm.problems import Machines, joined, scale_for, values_of
+from dbmine.kernels import shortcuts
 from dbmine.kernels.expansions import RADIAL
-from dbmine.kernels.jit import Bools, Floats
+from dbmine.kernels.jit import Bools, Floats, Int64s
 from dbmine.kernels.shares import soften
 from dbmine.models.design import Designer
 from dbmine.models.equations import Equations, in_data_units
 from dbmine.models.planes import Planes
-from dbmine.models.scoring import Rows, Scorer, Scores, overflow
+from dbmine.models.scoring import Rows, Scorer, Scores, Shortcut, overflow
 from dbmine.models.stored import StoredModel, stacked
 from dbmine.models.verdicts import coded, verdicts
 
@@ -71,6 +73,9 @@ class NumberScorer(_Machines):
         points, skipped = self._points(rows)
         return coded(np.zeros(len(rows.values), np.int32), self._values(points, rows)[0], skipped)
 
+    def shortcut(self, positives: Int64s, threshold: float) -> Shortcut | None:
+        return None if self.planes is None else functools.partial(shortcuts.regress, self.planes.arrays)
+
 
 class BoundaryScorer(_Machines):
     def __init__(self, models: Sequence[StoredModel]) -> None:
@@ -99,6 +104,11 @@ class ClassScorer(_Machines):
         if skipped is not None:
             shares[skipped] = np.nan
         return {"shares": shares}
+
+    def shortcut(self, positives: Int64s, threshold: float) -> Shortcut | None:
+        if self.planes is None or self.choices != 2:
+            return None
+        return functools.partial(shortcuts.classify, self.planes.arrays, self.sharpness, False, positives, threshold)
 
     @np.errstate(over="ignore")
     def _trails(self, points: Floats, rows: Rows) -> Floats:

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from dbmine.algorithms.using.sheets import Sheets
-from dbmine.engine.fields import as_block
+from dbmine.engine.fields import _addresses, as_block
 from dbmine.engine.source import Source
 from dbmine.engine.threads import Threads
 from dbmine.kernels.jit import Int32s
-from dbmine.models.columns import NUMBERS_FIELD, OUTCOMES, feature_fields
+from dbmine.models.columns import LARGEST, NUMBERS_FIELD, OUTCOMES, feature_fields
 from dbmine.models.scoring import Panel, Scores
 from dbmine.models.signature import Signature
 from dbmine.models.stored import several_models, stored_rows, unpack
@@ -32,6 +32,7 @@ class Predictor:
         self._fields = {name: kind for name, (_, kind) in feature_fields(features).items()}
         widths = np.array([*(self.panel.scorer(n)[0].choices for n in range(len(rows))), 0], np.int32)
         self._sheets = self._new_sheets(signature, widths)
+        self._shortcut = None if self._is_grouped else self.panel.shortcut()
 
     def _new_sheets(self, signature: Signature, widths: Int32s) -> Sheets:
         first_labels = np.cumsum([0, *(len(model.labels) for model in self.panel.models)], dtype=np.int32)
@@ -39,12 +40,16 @@ class Predictor:
         return Sheets([name for name, is_wanted in wanted.items() if is_wanted], first_labels, widths)
 
     def __call__(self, *arrays: pa.Array) -> pa.Table:
+        if self._shortcut is not None:
+            table, start, room = self._sheets.claim(len(arrays[0]))
+            if self._shortcut(_addresses(arrays[:1]), LARGEST, start, room):
+                return table
         owners = look_up(arrays[0], self._owners) if self._is_grouped else None
         fields = {
             name: array if name == NUMBERS_FIELD else as_block(array, kind)
             for (name, kind), array in zip(self._fields.items(), arrays[self._is_grouped :], strict=True)
         }
-        return self._sheets(self._given(self.panel.score(fields, len(arrays[0]), owners)), owners)
+        return self._sheets.write(self._given(self.panel.score(fields, len(arrays[0]), owners)), owners)
 
     def _given(self, scores: Scores) -> Scores:
         return scores

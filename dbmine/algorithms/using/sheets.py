@@ -13,7 +13,7 @@ from dbmine.kernels.jit import Int32s
 from dbmine.models.scoring import Scores, overflow
 
 _SHEET_NUMBERS = 1 << 17
-_NO_SHARES, _NO_OWNERS = np.zeros((0, 0)), np.zeros(0, np.int32)
+_NO_SHARES, _NONE = np.zeros((0, 0)), np.zeros(0, np.int32)
 _SOME_NULL = 0b01010101
 
 
@@ -25,19 +25,23 @@ class Sheets:
         self._fields, self._first_codes, self._widths = {*fields, "value"}, first_codes, widths
         self._lock, self._used, self._size = threading.Lock(), 0, 0
 
-    def __call__(self, scores: Scores, owners: Int32s | None) -> pa.Table:
-        codes = scores["code"]
-        # A vector has whole bytes of validity, and an offset to end its last list, to itself.
-        rows = len(codes) + 8 & -8
-        with self._lock:
-            if self._used + rows > self._size:
-                self._renew(rows)
-            table, room, start = self._table, self._room, self._used
-            self._used += rows
-        shares, owners = scores.get("shares", _NO_SHARES), _NO_OWNERS if owners is None else owners
-        if not mapped.write(codes, scores["value"], shares, owners, self._first_codes, self._widths, start, room):
+    def write(self, scores: Scores, owners: Int32s | None) -> pa.Table:
+        table, start, room = self.claim(len(scores["code"]))
+        given = scores["code"], scores["value"], scores.get("shares", _NO_SHARES), _NONE if owners is None else owners
+        if not mapped.write(*given, self._first_codes, self._widths, start, room):
             raise overflow()
-        return table.slice(start, len(codes))
+        return table
+
+    def claim(self, rows: int) -> tuple[pa.Table, int, mapped.Room]:
+        """Some rows of a table, and where to write them."""
+        # A vector has whole bytes of validity, and an offset to end its last list, to itself.
+        padded = rows + 8 & -8
+        with self._lock:
+            if self._used + padded > self._size:
+                self._renew(padded)
+            table, start, room = self._table, self._used, self._room
+            self._used += padded
+        return table.slice(start, rows), start, room
 
     def _renew(self, rows: int) -> None:
         width = int(self._widths.max()) * ("values" in self._fields)
@@ -45,7 +49,7 @@ class Sheets:
         # Arrow counts the NULLs of a slice anew only if the whole had both kinds of row.
         bits, validity = _blank(pa.uint8(), size // 8)
         validity[:] = _SOME_NULL
-        arrays, room = {}, {"code": _NO_OWNERS, "part": _NO_OWNERS, "offsets": _NO_OWNERS}
+        arrays, room = {}, {"code": _NONE, "part": _NONE, "offsets": _NONE}
         for name, kind in (("code", pa.int32()), ("part", pa.int32()), ("value", pa.float64())):
             if name in self._fields:
                 arrays[name], room[name] = _blank(kind, size)
