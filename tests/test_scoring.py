@@ -17,6 +17,7 @@ TRAINERS = [
     "kmeans(known, k := 3",
     "cluster_anomaly(known",
     "gaussian_anomaly(known",
+    "svm(known, 'grade', kernel := 'linear'",
 ]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from dbmine.kernels.jit import Bools, Floats, Int32s, Int64s, helper, index, kernel
 from dbmine.kernels.lanes import DOUBLES, Lanes, add, at, fill, load, store, times
 
-_CHUNK = 64
+CHUNK = 64
 
 
 class Planes(NamedTuple):
@@ -27,14 +27,14 @@ class Planes(NamedTuple):
 @kernel
 def combine(columns: Floats, cuts: Int64s, owners: Int64s, planes: Planes, totals: Floats) -> bool:
     """totals[equation, row - cuts[0]], for each run of rows by its owner. Returns whether all are finite."""
-    room, terms, overflows = np.zeros((len(columns) + 5) * _CHUNK), np.zeros((len(columns), _CHUNK), np.int32), 0
+    room, terms, overflows = np.zeros((len(columns) + 5) * CHUNK), np.zeros((len(columns), CHUNK), np.int32), 0
     # Loads that straddle two lines of the cache would take twice as long.
     start = -np.int64(room.ctypes.data) // 8 % 8
-    amounts = room[start : start + len(room) - _CHUNK].reshape(-1, _CHUNK)
+    amounts = room[start : start + len(room) - CHUNK].reshape(-1, CHUNK)
     for run in range(len(owners)):
         owner = owners[run]
-        for first in range(cuts[run], cuts[run + 1], _CHUNK):
-            rows, place = min(_CHUNK, cuts[run + 1] - first), first - cuts[0]
+        for first in range(cuts[run], cuts[run + 1], CHUNK):
+            rows, place = min(CHUNK, cuts[run + 1] - first), first - cuts[0]
             _read(columns, first, rows, planes, owner, amounts, terms)
             overflows += _add_up(amounts, terms, rows, planes.is_category, planes.effects[owner], totals, place)
     return not overflows
@@ -68,7 +68,7 @@ def _add_up(
             a, b = fill(amounts, at(effects, i + width - 1)), fill(amounts, at(effects, j + width - 1))
             c, d = fill(amounts, at(effects, k + width - 1)), fill(amounts, at(effects, m + width - 1))
             for slot in range(slots):
-                start, lanes = slot * _CHUNK + first, min(DOUBLES, rows - first)
+                start, lanes = slot * CHUNK + first, min(DOUBLES, rows - first)
                 if is_category[slot]:
                     a = add(a, _by_level(effects, i, terms, start, lanes, amounts))
                     if equation < last:
@@ -76,15 +76,15 @@ def _add_up(
                         c = add(c, _by_level(effects, k, terms, start, lanes, amounts))
                         d = add(d, _by_level(effects, m, terms, start, lanes, amounts))
                 else:
-                    x, term = load(amounts, start), at(terms, slot * _CHUNK)
+                    x, term = load(amounts, start), at(terms, slot * CHUNK)
                     a = add(a, times(x, at(effects, i + term)))
                     if equation < last:
                         b = add(b, times(x, at(effects, j + term)))
                         c, d = add(c, times(x, at(effects, k + term))), add(d, times(x, at(effects, m + term)))
-            store(amounts, slots * _CHUNK + first, a)
-            store(amounts, (slots + 1) * _CHUNK + first, b)
-            store(amounts, (slots + 2) * _CHUNK + first, c)
-            store(amounts, (slots + 3) * _CHUNK + first, d)
+            store(amounts, slots * CHUNK + first, a)
+            store(amounts, (slots + 1) * CHUNK + first, b)
+            store(amounts, (slots + 2) * CHUNK + first, c)
+            store(amounts, (slots + 3) * CHUNK + first, d)
         for own in range(min(4, len(effects) - equation)):
             sums, line = amounts[slots + own], totals[equation + own, place:]
             for row in range(rows):
@@ -95,7 +95,7 @@ def _add_up(
 
 @helper
 def _by_level(effects: Floats, origin: int, terms: Int32s, start: int, lanes: int, scratch: Floats) -> Lanes:
-    line = scratch[start // _CHUNK, start % _CHUNK :]
+    line = scratch[start // CHUNK, start % CHUNK :]
     for lane in range(lanes):
         line[lane] = at(effects, origin + at(terms, start + lane))
     return load(scratch, start)

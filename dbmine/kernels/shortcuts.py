@@ -7,11 +7,12 @@ import math
 
 import numpy as np
 
+from dbmine.kernels.duels import trail_in_duels
 from dbmine.kernels.gaussians import Mixture, posteriors
-from dbmine.kernels.jit import Floats, Int32s, Int64s, array_helper, kernel
+from dbmine.kernels.jit import Floats, Int32s, Int64s, array_helper, index, kernel
 from dbmine.kernels.mapped import Room, read_columns, read_rows, write
 from dbmine.kernels.nearest import nearest_in_runs
-from dbmine.kernels.planes import Planes, combine
+from dbmine.kernels.planes import CHUNK, Planes, combine
 from dbmine.kernels.shares import decide, soften
 from dbmine.kernels.table import scale
 
@@ -34,11 +35,26 @@ def classify(
     start: int,
     room: Room,
 ) -> bool:
-    (totals, is_sound), (cuts, owners), rows = _totals(planes, vector, limit), _one_run(vector), vector[0, 0]
-    shares, codes, values = np.empty((rows, max(len(totals), 2))), np.empty(rows, np.int32), np.empty(rows)
-    soften(totals, cuts, owners, factors, are_odds, shares)
-    decide(shares, cuts, owners, positives, threshold, codes, values)
-    return is_sound and _write(codes, values, shares, start, room)
+    totals, is_sound = _totals(planes, vector, limit)
+    return is_sound and _choose(totals, factors, are_odds, positives, threshold, vector, start, room)
+
+
+@kernel
+def duel(
+    planes: Planes, sharpness: Floats, positives: Int64s, vector: Int64s, limit: float, start: int, room: Room
+) -> bool:
+    """For a plane between each pair of classes. Their values are made a few rows at a time, to stay in the cache."""
+    (columns, is_sound), pairs, cuts = _columns(planes, vector, limit), planes.effects.shape[1], np.zeros(2, np.int64)
+    count, owners = int(math.sqrt(2 * pairs)) + 1, np.zeros(1, np.int64)
+    values, some, trails = np.zeros((pairs, CHUNK)), np.empty((count, CHUNK)), np.empty((count, vector[0, 0]))
+    for first in range(0, vector[0, 0], CHUNK):
+        cuts[0], cuts[1] = first, min(first + CHUNK, vector[0, 0])
+        is_sound &= combine(columns, cuts, owners, planes, values)
+        trail_in_duels(values, some)
+        for own in range(count):
+            for row in range(cuts[1] - first):
+                trails[own, index(first + row)] = some[own, row]
+    return is_sound and _choose(trails, sharpness, False, positives, 0.0, vector, start, room)
 
 
 @kernel
@@ -94,13 +110,37 @@ def _one_run(vector: Int64s) -> tuple[Int64s, Int64s]:
 
 
 @array_helper
-def _totals(planes: Planes, vector: Int64s, limit: float) -> tuple[Floats, bool]:
-    places, (cuts, owners) = np.zeros(len(planes.is_category), np.int64), _one_run(vector)
+def _columns(planes: Planes, vector: Int64s, limit: float) -> tuple[Floats, bool]:
+    places = np.zeros(len(planes.is_category), np.int64)
     for place in range(len(places)):
         places[place] = place
-    columns, totals = np.empty((len(places), cuts[1])), np.empty((planes.effects.shape[1], cuts[1]))
-    is_within = read_columns(vector, places, limit, columns)
+    columns = np.empty((len(places), vector[0, 0]))
+    return columns, read_columns(vector, places, limit, columns)
+
+
+@array_helper
+def _totals(planes: Planes, vector: Int64s, limit: float) -> tuple[Floats, bool]:
+    (columns, is_within), (cuts, owners) = _columns(planes, vector, limit), _one_run(vector)
+    totals = np.empty((planes.effects.shape[1], cuts[1]))
     return totals, combine(columns, cuts, owners, planes, totals) and is_within
+
+
+@array_helper
+def _choose(
+    scores: Floats,
+    factors: Floats,
+    are_odds: bool,
+    positives: Int64s,
+    threshold: float,
+    vector: Int64s,
+    start: int,
+    room: Room,
+) -> bool:
+    (cuts, owners), rows = _one_run(vector), vector[0, 0]
+    shares, codes, values = np.empty((rows, max(len(scores), 2))), np.empty(rows, np.int32), np.empty(rows)
+    soften(scores, cuts, owners, factors, are_odds, shares)
+    decide(shares, cuts, owners, positives, threshold, codes, values)
+    return _write(codes, values, shares, start, room)
 
 
 @array_helper

@@ -22,7 +22,7 @@ from dbmine.models.columns import LARGEST, NUMBERS_FIELD, FeatureColumn, field_n
 from dbmine.models.equations import Equations
 from dbmine.models.features import Feature
 from dbmine.models.signature import Signature
-from dbmine.models.stored import StoredModel, no_models
+from dbmine.models.stored import StoredModel, damaged, no_models
 from dbmine.models.vocabulary import Vocabulary
 
 Scores = dict[str, NDArray[Any]]
@@ -180,6 +180,8 @@ class _Batch:
                 + f". {CHECK_THE_FILE}" * (not columns)
             )
         self._positions = [sent[folded(feature.name), feature.kind] for feature in self._features]
+        if len(set(self._positions)) < len(self._positions):
+            raise damaged("it has a feature twice")
         self._columns = columns
         numbers = [position for position, column in enumerate(columns) if column.kind == "number"]
         self._is_all_numbers = self._positions == numbers

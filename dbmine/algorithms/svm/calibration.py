@@ -8,7 +8,6 @@ from dbmine.algorithms.svm import Multiclass
 from dbmine.kernels.duels import trail_in_duels
 from dbmine.kernels.jit import Floats, Int32s, Int64s
 from dbmine.kernels.lanes import DOUBLES
-from dbmine.kernels.shares import soften
 
 _TRIED, _LEAST_TRIED = 1024, 32
 _TAUGHT, _LEAST_TAUGHT = 2048, 1024
@@ -50,12 +49,11 @@ def split(targets: Int32s, weights: Floats, count: int, freedom: float) -> tuple
 def sharpness(trails: Floats, targets: Int32s, weights: Floats) -> float:
     """The likeliest, by Newton's method on its logarithm."""
     own, level = trails[targets, np.arange(len(targets))], math.log(_USUAL)
-    cuts, terms = np.array([0, len(targets)]), np.empty(trails.T.shape)
     for _ in range(_MAX_STEPS):
         factor = math.exp(level)
-        soften(trails, cuts, cuts[:1], np.array([factor]), False, terms)
-        terms *= trails.T
-        means, squares = np.einsum("ij->i", terms), np.einsum("ij,ji->i", terms, trails)
+        odds = np.exp(factor * trails)
+        terms = odds / odds.sum(axis=0) * trails
+        means, squares = terms.sum(axis=0), np.einsum("ij,ij->j", terms, trails)
         slope = factor * (weights * (means - own)).sum()
         bend = factor**2 * (weights * (squares - means**2)).sum() + max(slope, 0) + 1
         step = min(max((slope + level - math.log(_USUAL)) / bend, -2), 1)

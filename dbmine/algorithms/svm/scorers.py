@@ -20,7 +20,7 @@ from dbmine.models.scoring import Rows, Scorer, Scores, Shortcut, overflow
 from dbmine.models.stored import StoredModel, stacked
 from dbmine.models.verdicts import coded, verdicts
 
-_VALUES_AT_ONCE = 1 << 16
+_VALUES_AT_ONCE = 1 << 17
 
 
 class _Machines(Scorer):
@@ -106,14 +106,18 @@ class ClassScorer(_Machines):
         return {"shares": shares}
 
     def shortcut(self, positives: Int64s, threshold: float) -> Shortcut | None:
-        if self.planes is None or self.choices != 2:
+        if self.planes is None or self.choices < 2 or not self.is_paired:
             return None
+        if self.choices > 2:
+            return functools.partial(shortcuts.duel, self.planes.arrays, self.sharpness, positives)
         return functools.partial(shortcuts.classify, self.planes.arrays, self.sharpness, False, positives, threshold)
 
     @np.errstate(over="ignore")
     def _trails(self, points: Floats, rows: Rows) -> Floats:
         step = max(_VALUES_AT_ONCE // (64 * self._count + 1), 1) * 64
-        parts = (self._values(points, rows, range(first, first + step)) for first in range(0, len(rows.values), step))
+        parts = (
+            self._values(points, rows, range(first, first + step)) for first in range(0, len(rows.values) or 1, step)
+        )
         return np.hstack([calibration.trails(values, self.choices, self._multiclass) for values in parts])
 
     def linear(self, model: int) -> Equations | None:
