@@ -47,15 +47,15 @@ class Sheets:
         width = int(self._widths.max()) * ("values" in self._fields)
         size = max(min(4 * self._size, _SHEET_NUMBERS // (width + 2)) // rows, 1) * rows
         # Arrow counts the NULLs of a slice anew only if the whole had both kinds of row.
-        bits, validity = _blank(pa.uint8(), size // 8)
+        bits, validity = _blank(np.uint8, size // 8)
         validity[:] = _SOME_NULL
         arrays, room = {}, {"code": _NONE, "part": _NONE, "offsets": _NONE}
-        for name, kind in (("code", pa.int32()), ("part", pa.int32()), ("value", pa.float64())):
+        for name, dtype in (("code", np.int32), ("part", np.int32), ("value", np.float64)):
             if name in self._fields:
-                arrays[name], room[name] = _blank(kind, size)
-        items, shares = _blank(pa.float64(), size * width)
+                arrays[name], room[name] = _blank(dtype, size)
+        items, shares = _blank(np.float64, size * width)
         if "values" in self._fields:
-            offsets, room["offsets"] = _blank(pa.int32(), size + 1)
+            offsets, room["offsets"] = _blank(np.int32, size + 1)
             np.multiply(np.arange(size + 1, dtype=np.int32), width, out=room["offsets"])
             arrays["values"] = pa.Array.from_buffers(
                 pa.list_(items.type), size, [None, offsets.buffers()[1]], children=[items]
@@ -66,7 +66,8 @@ class Sheets:
         self._room = mapped.Room(validity, room["code"], room["part"], room["value"], room["offsets"], shares)
 
 
-def _blank(kind: pa.DataType, size: int) -> tuple[pa.Array, NDArray[Any]]:
+def _blank(dtype: type, size: int) -> tuple[pa.Array, NDArray[Any]]:
     """Two views of memory that is Arrow's own, so that DuckDB needs no lock of Python's to let go of it."""
+    kind = pa.from_numpy_dtype(dtype)
     buffer = pa.allocate_buffer(size * kind.byte_width)
-    return pa.Array.from_buffers(kind, size, [None, buffer]), np.ndarray(size, kind.to_pandas_dtype(), buffer)
+    return pa.Array.from_buffers(kind, size, [None, buffer]), np.ndarray(size, dtype, buffer)
