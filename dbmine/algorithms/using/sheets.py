@@ -49,7 +49,8 @@ class Sheets:
         # Arrow counts the NULLs of a slice anew only if the whole had both kinds of row.
         bits, validity = _blank(np.uint8, size // 8)
         validity[:] = _SOME_NULL
-        arrays, room = {}, {"code": _NONE, "part": _NONE, "offsets": _NONE}
+        arrays = {}
+        room: dict[str, NDArray[Any]] = dict.fromkeys(["code", "part", "offsets"], _NONE)
         for name, dtype in (("code", np.int32), ("part", np.int32), ("value", np.float64)):
             if name in self._fields:
                 arrays[name], room[name] = _blank(dtype, size)
