@@ -1,12 +1,7 @@
-"""From the values of a classifier's machines to how far each class trails the winner, and on to probabilities."""
+"""From the values of a classifier's machines to how far each class trails the winner."""
 
-import math
-
-import numpy as np
-
-from dbmine.kernels.jit import Floats, Int64s, helper, index, kernel
-
-_CHUNK = 128
+from dbmine.kernels.jit import Floats, helper, kernel
+from dbmine.kernels.lanes import DOUBLES, add, fill, greater, if_less, lesser, load, store, times
 
 
 @kernel
@@ -14,50 +9,33 @@ def trail_in_duels(values: Floats, trails: Floats) -> None:
     """The class with most wins gets 0, and each other one the margin of its worst defeat, as a negative number.
 
     `values` has a line for each pair of classes, (0, 1), (0, 2) and so on, positive where the second wins. Among
-    classes with as many wins, the one whose worst defeat is the mildest comes first.
+    classes with as many wins, the one whose worst defeat is the mildest comes first. `trails` is by class.
+    There are at least DOUBLES rows.
     """
-    wins, worst = np.empty((trails.shape[1], _CHUNK)), np.empty((trails.shape[1], _CHUNK))
-    for first in range(0, len(trails), _CHUNK):
-        _trail(values, first, wins, worst, trails[first : first + _CHUNK])
+    for first in range(0, values.shape[1], DOUBLES):
+        _trail(values, min(first, values.shape[1] - DOUBLES), trails)
 
 
 @helper
-def _trail(values: Floats, first: int, wins: Floats, worst: Floats, trails: Floats) -> None:
-    rows, count, pair = len(trails), len(wins), 0
-    if count == 2:
-        for row in range(rows):
-            value = values[0, index(first + row)]
-            trails[row, 0], trails[row, 1] = min(-value, 0.0), min(value, 0.0)
-        return
+def _trail(values: Floats, first: int, trails: Floats) -> None:
+    (count, rows), zero = trails.shape, fill(trails, 0)
+    most, mildest, best = fill(zero, -1), zero, zero
     for own in range(count):
-        for row in range(rows):
-            wins[own, row], worst[own, row] = 0, 0
-    for own in range(count):
+        wins = worst = zero
+        for other in range(own):
+            margin = load(values, _pair(other, own, count) * rows + first)
+            wins, worst = add(wins, if_less(margin, 0, 0, 1)), lesser(worst, margin)
         for other in range(own + 1, count):
-            for row in range(rows):
-                value = values[pair, index(first + row)]
-                wins[own, row], worst[own, row] = wins[own, row] + (value < 0), min(worst[own, row], -value)
-            for row in range(rows):
-                value = values[pair, index(first + row)]
-                wins[other, row], worst[other, row] = wins[other, row] + (value >= 0), min(worst[other, row], value)
-            pair += 1
-    for row in range(rows):
-        best = 0
-        for own in range(count):
-            trails[row, own] = worst[own, row]
-            if (wins[own, row], worst[own, row]) > (wins[best, row], worst[best, row]):
-                best = own
-        trails[row, best] = 0
+            margin = load(values, _pair(own, other, count) * rows + first)
+            wins, worst = add(wins, if_less(margin, 0, 1, 0)), lesser(worst, times(margin, -1))
+        store(trails, own * rows + first, worst)
+        best = if_less(most, wins, own, if_less(wins, most, best, if_less(mildest, worst, own, best)))
+        mildest, most = if_less(best, own, mildest, worst), greater(most, wins)
+    for own in range(count):
+        trail = load(trails, own * rows + first)
+        store(trails, own * rows + first, if_less(best, own, trail, if_less(fill(zero, own), best, trail, 0)))
 
 
-@kernel
-def soften(trails: Floats, cuts: Int64s, sharpness: Floats) -> None:
-    """Turn each row into the softmax of itself times its run's sharpness."""
-    for run in range(len(sharpness)):
-        for row in range(cuts[run], cuts[run + 1]):
-            whole = 0.0
-            for own in range(trails.shape[1]):
-                trails[index(row), own] = odds = math.exp(max(trails[index(row), own] * sharpness[run], -700.0))
-                whole += odds
-            for own in range(trails.shape[1]):
-                trails[index(row), own] /= whole
+@helper
+def _pair(first: int, second: int, count: int) -> int:
+    return first * (2 * count - first - 3) // 2 + second - 1
