@@ -34,24 +34,23 @@ def declared(name):
     return {parameter.name for parameter in CATALOGUE[name].parameters()}
 
 
-def faults(column, kind, may_overflow):
+def faults(column, kind):
     """Conditions that no value of this output column may meet."""
     sql = identifier(column)
     if kind == "DOUBLE":
-        yield f"isnan({sql})" if may_overflow or column in _MAY_BE_INFINITE else f"NOT isfinite({sql})"
+        yield f"isnan({sql})" if column in _MAY_BE_INFINITE else f"NOT isfinite({sql})"
         yield from [f"{sql} NOT BETWEEN 0 AND 1 + 1e-9"] * (column in _SHARES)
         yield from [f"{sql} < 0"] * (column in _NEVER_NEGATIVE)
     elif column == "probabilities":
         yield f"abs(list_sum(map_values({sql})) - 1) > 1e-6"
     elif column == "components":
-        yield f"'nan' IN {sql}" if may_overflow else f"NOT isfinite(list_sum({sql}))"
+        yield f"NOT list_bool_and([isfinite(x) FOR x IN {sql}])"
 
 
 class Trial:
     """The calls of one seed. A failure shows the SQL that led to it."""
 
-    def __init__(self, con, subject, seed, may_overflow=False):
-        self.may_overflow = may_overflow
+    def __init__(self, con, subject, seed):
         self.con, self.choose, self.log = con, random.Random(f"{subject} {seed}"), [f"-- {subject}, seed {seed}"]
 
     def require(self, condition, fault):
@@ -81,7 +80,7 @@ class Trial:
             f"WHEN {fault} THEN {literal(fault)}"
             for column, kind in zip(result.columns, result.types, strict=True)
             if column in CATALOGUE[name].columns and column not in _FROM_THE_SOURCE
-            for fault in faults(column, str(kind), self.may_overflow)
+            for fault in faults(column, str(kind))
         ]
         if cases:
             self.require_no_rows(
@@ -132,8 +131,7 @@ def try_extremes(con, name, seed):
 
 
 def try_forgery(con, path, seed):
-    # With a slope of 1e308, infinity is the right prediction.
-    trial = Trial(con, path.name, seed, may_overflow=True)
+    trial = Trial(con, path.name, seed)
     trial.store("data", f"FROM {literal(FOLDER / 'rows.parquet')}")
     trial.store("model", f"FROM {literal(path)}")
     fields, part = forge(trial.choose, value(con, "SELECT dbmine_model FROM model WHERE rowid = 0"))

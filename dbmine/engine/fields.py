@@ -30,7 +30,7 @@ def as_block(array: pa.Array, kind: str) -> Any:
 
 def as_rows(vectors: Sequence[pa.Array]) -> Floats:
     """Some vectors of NUMBERS as one matrix."""
-    addresses = _addresses(vectors)
+    addresses = addresses_of(vectors)
     rows, width = sum(map(len, vectors)), addresses.shape[1] // 2 - 1
     # Arrow's pool takes memory in large pages, which are much quicker to touch for the first time.
     matrix: Floats = np.ndarray((rows, width), np.float64, pa.allocate_buffer(8 * rows * width))
@@ -40,13 +40,13 @@ def as_rows(vectors: Sequence[pa.Array]) -> Floats:
 
 def write_columns(vectors: Sequence[pa.Array], places: Int64s, matrix: Floats) -> None:
     """Put each column of some vectors of NUMBERS, or of DOUBLE, in the matrix's row at its place."""
-    addresses = _addresses(vectors)
+    addresses = addresses_of(vectors)
     assert addresses.shape[1] == 2 * len(places) + 2
     assert matrix.shape[1] == sum(map(len, vectors))
     kernels.copy_columns(addresses, places, matrix)
 
 
-def _addresses(vectors: Sequence[pa.Array]) -> Int64s:
+def addresses_of(vectors: Sequence[pa.Array]) -> Int64s:
     """DuckDB's own vectors, and what is sliced or joined from them: a struct's fields have no offsets of their own."""
     first = int(vectors[0].type.num_fields > 0)
     return np.array(

@@ -97,8 +97,8 @@ class RowPlan:
     fragments: Mapping[str, str]
 
 
-RowMap: TypeAlias = "Callable[..., Mapping[str, pa.Array]]"
-"""From an Arrow array for each field to some of the MAPPED ones. Several threads call it at once."""
+RowMap: TypeAlias = "Callable[..., pa.Table]"
+"""From an Arrow array for each field to one STRUCT column, with some of the MAPPED fields. Threads call it at once."""
 
 
 class Lists(NamedTuple):

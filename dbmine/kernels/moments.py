@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from dbmine.kernels.cholesky import eliminate
 from dbmine.kernels.exact import HIGH, LOW, plus, plus_product
-from dbmine.kernels.gram import Four, add_gram, dot, four
+from dbmine.kernels.gram import Four, add_gram, four
 from dbmine.kernels.jit import Floats, Int32s, Int64s, array_helper, helper, index, kernel, mix, shift_right
 from dbmine.kernels.lanes import (
     DOUBLES,
@@ -154,10 +155,7 @@ def fold_plainly(columns: Floats, shifts: Floats, roots: Floats, order: Int32s, 
 def _is_well_conditioned(gram: Floats, factor: Floats) -> bool:
     """Whether it has a Cholesky factor with a share of its diagonal taken away. Columns of zeros do not count."""
     for row in range(len(factor)):
-        for column in range(row):
-            rest = gram[row, column] - dot(factor[row], factor[column], column)
-            factor[row, column] = rest * factor[column, column]
-        rest = gram[row, row] * (1 - _LEAST_EIGENVALUE) - dot(factor[row], factor[row], row)
+        rest = gram[row, row] * (1 - _LEAST_EIGENVALUE) - eliminate(gram[row], factor, row)
         if gram[row, row] != 0 and not rest > 0:
             return False
         factor[row, row] = 1 / np.sqrt(rest) if rest > 0 else 0.0

@@ -241,45 +241,45 @@ class Designer:
             raise damaged("it has features that its algorithm does not take")
         self.width = first.setting("width", int, range(1, MAX_WIDTH + 1))
         self._nulls = first.setting("nulls", str, typing.get_args(Nulls))
-        self._is_category = category_slots(first.features)
-        self._has_categories = bool(self._is_category.any())
-        slots = len(self._is_category)
-        self._means, self._scales = stacked(models, "means", slots), stacked(models, "scales", slots, above=0)
+        self.is_category = category_slots(first.features)
+        self._has_categories = bool(self.is_category.any())
+        slots = len(self.is_category)
+        self.means, self.scales = stacked(models, "means", slots), stacked(models, "scales", slots, above=0)
         if not self._has_categories:
             if self.width != slots:
                 raise damaged("its width is not that of its features")
-            self._all_columns, self._starts = (
+            self.all_columns, self.starts = (
                 np.arange(slots, dtype=np.int32),
                 np.tile(np.arange(slots), (len(models), 1)),
             )
-            self._columns = [self._all_columns] * len(models)
+            self._columns = [self.all_columns] * len(models)
             return
         starts = np.array([slot_starts(model.features) for model in models])
         self._columns = [
             model.integers("columns", size, within=range(-1, self.width))
             for model, size in zip(models, starts[:, -1], strict=True)
         ]
-        self._all_columns = np.concatenate(self._columns)
-        self._starts = starts[:, :-1] + (np.cumsum(starts[:, -1]) - starts[:, -1])[:, None]
+        self.all_columns = np.concatenate(self._columns)
+        self.starts = starts[:, :-1] + (np.cumsum(starts[:, -1]) - starts[:, -1])[:, None]
 
     def points(self, rows: Rows) -> tuple[Floats, Bools | None]:
         """The matrix, and the rows that are to be skipped. It takes over the rows' values."""
         skipped = self.skipped(rows)
-        table.scale(rows.values, rows.cuts, rows.owners, self._means, self._scales, self._is_category)
+        table.scale(rows.values, rows.cuts, rows.owners, self.means, self.scales, self.is_category)
         if not self._has_categories:
             return rows.values, skipped
         points = np.zeros((len(rows.values), self.width))
         table.spread_levels(
-            rows.values, rows.cuts, rows.owners, self._starts, self._all_columns, self._is_category, points
+            rows.values, rows.cuts, rows.owners, self.starts, self.all_columns, self.is_category, points
         )
         return points, skipped
 
     def effects(self, intercepts: Floats, slopes: Floats, centres: Floats) -> Floats:
-        """What `combine` takes. Each argument is by model, the first two then by equation, and the last two by column.
+        """What `Planes` adds up. Each argument is by model, the first two then by equation, and the last two by column.
 
         A category that has no column for a missing value gets the mean effect of its levels, by their shares.
         """
-        effects = np.zeros((len(slopes), self.width + len(self._is_category) + 1, slopes.shape[1]))
+        effects = np.zeros((len(slopes), self.width + len(self.is_category) + 1, slopes.shape[1]))
         effects[:, : self.width], effects[:, -1] = slopes.transpose(0, 2, 1), intercepts
         effects[:, : self.width] /= np.array([self.units(model)[1] for model in range(len(slopes))])[:, :, None]
         for model in range(len(slopes) * self._has_categories):
@@ -287,22 +287,15 @@ class Designer:
                 effects[model, self.width + slot] = slopes[model][:, own] @ centres[model, own]
         return effects
 
-    def combine(self, rows: Rows, effects: Floats) -> tuple[Floats, Bools | None]:
-        """Each row's value in each equation, with no matrix made; and the rows that are to be skipped."""
-        totals = np.empty((len(rows.values), effects.shape[2]))
-        layout = self._starts, self._all_columns, self._is_category
-        table.combine(rows.values, rows.cuts, rows.owners, *layout, self._means, effects, totals)
-        return totals, self.skipped(rows)
-
     def level_columns(self, model: int) -> dict[int, Int32s]:
         """The columns of each category, by its slot."""
         layouts = enumerate(self.slots(model))
-        return {slot: np.unique(own[own >= 0]) for slot, (own, *_) in layouts if self._is_category[slot]}
+        return {slot: np.unique(own[own >= 0]) for slot, (own, *_) in layouts if self.is_category[slot]}
 
     def slots(self, model: int) -> list[tuple[Int32s, float, float]]:
         """Each slot's entries in `columns`, its mean and its scale."""
         pieces = np.split(self._columns[model], slot_starts(self._models[model].features)[1:-1])
-        return list(zip(pieces, self._means[model].tolist(), self._scales[model].tolist(), strict=True))
+        return list(zip(pieces, self.means[model].tolist(), self.scales[model].tolist(), strict=True))
 
     def skipped(self, rows: Rows) -> Any:
         if self._nulls == "impute" or not (missing := np.isnan(rows.values)).any():
@@ -319,8 +312,8 @@ class Designer:
         """For each column, the mean and scale that lead back to the data's own units."""
         features, columns = self._models[model].features, self._columns[model]
         return (
-            by_column(features, columns, self._means[model], 0, self.width),
-            by_column(features, columns, self._scales[model], 1, self.width),
+            by_column(features, columns, self.means[model], 0, self.width),
+            by_column(features, columns, self.scales[model], 1, self.width),
         )
 
     def names(self, model: int) -> list[str]:

@@ -15,11 +15,11 @@ class Planes:
             self.effects = designer.effects(intercepts, slopes, centres)
         if not np.isfinite(self.effects).all():
             raise damaged("its array slopes holds a value out of range")
-        starts, columns = designer._starts, designer._all_columns
+        starts, columns = designer.starts, designer.all_columns
         slots = (np.searchsorted(starts.ravel(), np.arange(len(columns)), "right") - 1) % starts.shape[1]
         terms = np.where(columns < 0, designer.width + slots, columns).astype(np.int32)
         by_equation = self.effects.transpose(0, 2, 1).copy()
-        self.arrays = planes.Planes(designer._is_category, starts, terms, designer._means, by_equation)
+        self.arrays = planes.Planes(designer.is_category, starts, terms, designer.means, by_equation)
 
     def totals(self, columns: Floats, cuts: Int64s, owners: Int64s) -> Floats:
         """By equation, for the rows from the first cut to the last."""

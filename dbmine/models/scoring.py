@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from dbmine.engine.fields import _addresses, as_rows
+from dbmine.engine.fields import addresses_of, as_rows
 from dbmine.engine.files import CHECK_THE_FILE
 from dbmine.engine.source import folded
 from dbmine.engine.sqltext import literal
@@ -253,12 +253,12 @@ class _Batch:
         if self._is_all_numbers and isinstance(numbers, np.ndarray):
             return numbers, False
         if self._is_all_numbers and not self.scorer.by_column:
-            return (values := np.empty((rows, width))), mapped.read_rows(_addresses([numbers]), LARGEST, values)
+            return (values := np.empty((rows, width))), mapped.read_rows(addresses_of([numbers]), LARGEST, values)
         columns = np.empty((width + 1, rows))
         if isinstance(numbers, np.ndarray):
             columns[self._places] = numbers.T
         elif numbers is not None:
-            return columns[:-1].T, mapped.read_columns(_addresses([numbers]), self._places, LARGEST, columns)
+            return columns[:-1].T, mapped.read_columns(addresses_of([numbers]), self._places, LARGEST, columns)
         return columns[:-1].T, numbers is None
 
     def _check_blank(self, feature: Feature, position: int, values: Floats | pa.Array) -> None:

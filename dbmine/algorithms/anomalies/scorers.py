@@ -32,7 +32,7 @@ class DistanceScorer(_Detector):
 
     def shortcut(self, positives: Int64s, threshold: float) -> Shortcut | None:
         given = self._centres, self._numbers, float(self._thresholds[0])
-        return functools.partial(shortcuts.by_distance, self._designer._means, self._designer._scales, *given)
+        return functools.partial(shortcuts.by_distance, self._designer.means, self._designer.scales, *given)
 
 
 class DensityScorer(_Detector):
@@ -53,4 +53,4 @@ class DensityScorer(_Detector):
 
     def shortcut(self, positives: Int64s, threshold: float) -> Shortcut | None:
         given = self._mixtures, self._numbers, float(self._log_scales[0]), float(self._thresholds[0])
-        return functools.partial(shortcuts.by_density, self._designer._means, self._designer._scales, *given)
+        return functools.partial(shortcuts.by_density, self._designer.means, self._designer.scales, *given)

@@ -39,7 +39,7 @@ class KMeansScorer(_Clustering):
 
     def shortcut(self, positives: Int64s, threshold: float) -> Shortcut | None:
         return functools.partial(
-            shortcuts.by_distance, self.designer._means, self.designer._scales, self.centres, self.numbers, math.nan
+            shortcuts.by_distance, self.designer.means, self.designer.scales, self.centres, self.numbers, math.nan
         )
 
     def metrics(self, model: int, measures: Floats) -> dict[str, float]:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from dbmine.algorithms.using.sheets import Sheets
-from dbmine.engine.fields import _addresses, as_block
+from dbmine.engine.fields import addresses_of, as_block
 from dbmine.engine.source import Source
 from dbmine.engine.threads import Threads
 from dbmine.kernels.jit import Int32s
@@ -42,7 +42,7 @@ class Predictor:
     def __call__(self, *arrays: pa.Array) -> pa.Table:
         if self._shortcut is not None:
             table, start, room = self._sheets.claim(len(arrays[0]))
-            if self._shortcut(_addresses(arrays[:1]), LARGEST, start, room):
+            if self._shortcut(addresses_of(arrays[:1]), LARGEST, start, room):
                 return table
         owners = look_up(arrays[0], self._owners) if self._is_grouped else None
         fields = {
