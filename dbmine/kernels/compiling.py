@@ -1,5 +1,6 @@
 """How kernels are compiled."""
 
+import contextlib
 import functools
 import gc
 import hashlib
@@ -13,6 +14,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba import types
 from numba.core import event
+from numba.core.caching import IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
@@ -27,7 +29,11 @@ def kernel(function: Compiled) -> Compiled:
     # Numba's cache notices neither bounds checks nor edits to the files that a kernel calls into, so the name does.
     checks = "_checked" if numba.config.BOUNDSCHECK else ""
     function.__qualname__ += f"_{_digest(function.__module__.rpartition('.')[2])}{checks}"
-    dispatcher: Any = _compiled(function, cache=True)
+    dispatcher: Any = _compiled(function)
+    # With no folder that it may write to, Numba would refuse the import. Each process then compiles for itself.
+    with contextlib.suppress(RuntimeError):
+        dispatcher.enable_caching()
+        dispatcher._cache._cache_file.__class__ = _CacheFiles
     dispatcher.__class__, dispatcher.as_step = _Kernel, _linked(function)
     return cast(Compiled, dispatcher)
 
@@ -65,6 +71,18 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
     @property
     def _numba_type_(self) -> Any:
         return types.Dispatcher(self.as_step)
+
+
+class _CacheFiles(IndexDataCacheFile):  # type: ignore[misc]
+    """Numba numbers a kernel's files in turn, so two processes that save at once can file one's code under the other's
+    types or processor. These go by their key."""
+
+    def save(self, key: Any, data: Any) -> None:
+        name = self._data_name(int(hashlib.sha256(repr(key).encode()).hexdigest()[:12], 16))
+        # A full disk is no reason to fail the call.
+        with contextlib.suppress(OSError):
+            self._save_data(name, data)
+            self._save_index(self._load_index() | {key: name})
 
 
 class _StepCompiler(Compiler):  # type: ignore[misc]
