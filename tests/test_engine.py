@@ -80,7 +80,7 @@ class TestRegistering:
     def test_a_dropped_cursor(self):
         result = run_python(f"""
 import gc, duckdb, dbmine
-con = duckdb.connect().execute("{SALES}")
+con = duckdb.connect().execute("SET enable_progress_bar = false; {SALES}")
 cursor = dbmine.register(con.cursor())
 cursor.close(); del cursor; gc.collect()
 print(con.execute("SELECT count(*) FROM dbmine.fpgrowth(sales)").fetchall())""")
@@ -230,7 +230,7 @@ class TestStopping:
     def test_ctrl_c_ends_the_query_whichever_thread_runs_it(self):
         result = run_python(f"""
 import os, signal, threading, dbmine
-con = dbmine.connect(config={{"threads": 3}}).execute("{SALES}")
+con = dbmine.connect(config={{"threads": 3}}).execute("SET enable_progress_bar = false; {SALES}")
 for _ in range(6):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     print(con.execute("{COUNT}").fetchall()[0][0], end="")

@@ -2,14 +2,12 @@
 
 import numpy as np
 import pytest
-import reused
 from helpers import facts, refused, rows, store, store_points, value
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-con = reused.con
 METRICS = {"euclidean": "euclidean", "manhattan": "cityblock", "chebyshev": "chebyshev", "cosine": "cosine"}
 
 

@@ -6,7 +6,6 @@ import warnings
 
 import numpy as np
 import pytest
-import reused
 from helpers import close, facts, metrics, refused, rows, store, store_points, value
 from imblearn.over_sampling import SMOTE
 from imblearn.under_sampling import EditedNearestNeighbours
@@ -19,7 +18,6 @@ from test_contract import ID_TYPES
 
 import dbmine
 
-con = reused.con
 METHODS = ["over", "under", "cluster", "smote", "msmote", "condense", "edit"]
 every = pytest.mark.parametrize("method", METHODS)
 

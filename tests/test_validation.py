@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-import reused
 from helpers import close, metrics, refused, rows, store, store_points, value
 from sklearn.model_selection import GridSearchCV, LeaveOneOut, StratifiedKFold, TimeSeriesSplit, learning_curve
 from sklearn.naive_bayes import GaussianNB
@@ -19,7 +18,6 @@ from dbmine.engine.sqltext import literal
 from dbmine.models.declare import Trainer
 from dbmine.spec import CATALOGUE
 
-con = reused.con
 TARGETS = {"classification": "label", "regression": "amount", "survival": "amount"}
 SUPERVISED = sorted(name for name, kind in CATALOGUE.items() if issubclass(kind, Trainer) and kind.task in TARGETS)
 # Later rows have other means, levels, words and shares of the classes, so anything learned from them would show.

@@ -63,7 +63,7 @@ def _loaded(call: Any, thread_count: int, columns: Sequence[pa.ChunkedArray]) ->
         raise DbmineError(CORRELATED)
     threads, lists = Threads(thread_count), [column.chunk(0).flatten() for column in columns]
     row_map = call.function.load(call.sources, threads, *lists)
-    return Loaded(call.function.name, row_map, sum(one.nbytes for one in lists), threads)
+    return Loaded(call.function.name, row_map, sum(one.get_total_buffer_size() for one in lists), threads)
 
 
 def row_map_of(handle: int) -> RowMap:

@@ -14,10 +14,11 @@ from typing import Any, TypeVar, cast
 import numba
 from numba import types
 from numba.core import event
-from numba.core.caching import IndexDataCacheFile
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 
 from dbmine.progress import is_watched
 
@@ -32,8 +33,7 @@ def kernel(function: Compiled) -> Compiled:
     dispatcher: Any = _compiled(function)
     # With no folder that it may write to, Numba would refuse the import. Each process then compiles for itself.
     with contextlib.suppress(RuntimeError):
-        dispatcher.enable_caching()
-        dispatcher._cache._cache_file.__class__ = _CacheFiles
+        dispatcher._cache = _Cache(function)
     dispatcher.__class__, dispatcher.as_step = _Kernel, _linked(function)
     return cast(Compiled, dispatcher)
 
@@ -71,6 +71,18 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
     @property
     def _numba_type_(self) -> Any:
         return types.Dispatcher(self.as_step)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file.__class__ = _CacheFiles
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import all that it can compile, which takes a quarter of a new process's time."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 class _CacheFiles(IndexDataCacheFile):  # type: ignore[misc]

@@ -40,6 +40,7 @@ class GaussianAnomaly(RowTrainer, Imputes, Detector, name="gaussian_anomaly"):
     """Takes for anomalies the rows that are least likely under a Gaussian with a full covariance."""
 
     example = f"{_READINGS}, model AS (FROM gaussian_anomaly(readings)) FROM predict(model, readings) WHERE prediction"
+    least_shared = 1 << 15
 
     contamination: Contamination = 0.01
     k: Annotated[int, Param("The number of Gaussians, for rows of several usual kinds.", ge=1, le=MAX_K)] = 1

@@ -43,7 +43,7 @@ def run(options: ItemsetMiner, work: Work) -> Pages:
             return pages, count
         itemsets = grow_itemsets(baskets, items, options.kind, options.max_size, options.max_results, work)
         if itemsets.count > options.max_results:
-            advice = ["ask for kind := 'closed'"] if options.kind == "all" else []
+            advice = ["ask fpgrowth for kind := 'closed'"] if options.kind == "all" else []
             raise TooMany("itemsets", options.max_results, *advice)
         return itemsets.pages(work), itemsets.count
 
