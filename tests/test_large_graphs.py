@@ -119,7 +119,7 @@ def test_the_ranks_outlive_a_worker(links, cluster, monkeypatch):
     monkeypatch.setattr(sweeps.Sweeps, "_sweep", sweep_then_kill)
     assert_same(on_cluster(sql, cluster), expected)
     assert not doomed
-    cluster.wait_for_workers(2)
+    cluster.wait_for_workers(2, timeout=60)
 
 
 @pytest.mark.parametrize(

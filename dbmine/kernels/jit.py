@@ -36,8 +36,10 @@ def address(context: Any, builder: Any, array_type: Any, array: Any, index: Any,
     """Where `count` elements of a contiguous array begin. With bounds checks on, all must lie inside it."""
     fields = context.make_array(array_type)(context, builder, array)
     if context.enable_boundscheck and count:
-        is_past = builder.icmp_signed(">", index, builder.sub(fields.nitems, index.type(count)))
-        with cgutils.if_unlikely(builder, builder.or_(is_past, cgutils.is_neg_int(builder, index))):
+        # Unless the index is hidden, LLVM may predict the failing step by a 128-bit division, which Numba cannot link.
+        hidden = builder.asm(ir.FunctionType(index.type, [index.type]), "", "=r,0", [index], side_effect=False)
+        is_past = builder.icmp_signed(">", hidden, builder.sub(fields.nitems, index.type(count)))
+        with cgutils.if_unlikely(builder, builder.or_(is_past, cgutils.is_neg_int(builder, hidden))):
             context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
     return builder.gep(fields.data, [index])
 
