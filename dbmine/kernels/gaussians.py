@@ -142,11 +142,11 @@ def posteriors(
 ) -> None:
     """Each row's shares and log density under its run's owner. `mixtures` has a leading axis of owners."""
     workspace = new_workspace(*mixtures.means.shape[1:])
-    _posteriors(points, cuts, owners, mixtures, numbers, workspace, shares, densities)
+    weigh_runs(points, cuts, owners, mixtures, numbers, workspace, shares, densities)
 
 
 @kernel
-def _posteriors(
+def weigh_runs(
     points: Floats,
     cuts: Int64s,
     owners: Int64s,

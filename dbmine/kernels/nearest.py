@@ -166,13 +166,13 @@ def nearest_in_runs(
 ) -> None:
     """The number of each row's nearest centre among those of its run's owner, and the distance."""
     room = new_screen(*centres.shape[1:]), new_batch(points.shape[1])
-    _nearest(points, cuts, owners, centres, numbers, *room, labels, distances)
+    label_runs(points, cuts, owners, centres, numbers, *room, labels, distances)
     if not is_squared:
         np.sqrt(distances, out=distances)
 
 
 @kernel
-def _nearest(
+def label_runs(
     points: Floats,
     cuts: Int64s,
     owners: Int64s,

@@ -8,13 +8,15 @@ import math
 import numpy as np
 
 from dbmine.kernels.duels import trail_in_duels
-from dbmine.kernels.gaussians import Mixture, posteriors
+from dbmine.kernels.gaussians import Mixture, new_workspace, weigh_runs
 from dbmine.kernels.jit import Floats, Int32s, Int64s, array_helper, index, kernel
 from dbmine.kernels.mapped import Room, read_columns, read_rows, write
-from dbmine.kernels.nearest import nearest_in_runs
+from dbmine.kernels.nearest import label_runs, new_batch, new_screen
 from dbmine.kernels.planes import CHUNK, Planes, combine
 from dbmine.kernels.shares import decide, soften
 from dbmine.kernels.table import scale
+
+_new_batch, _new_screen, _new_workspace = array_helper(new_batch), array_helper(new_screen), array_helper(new_workspace)
 
 
 @kernel
@@ -74,7 +76,10 @@ def by_distance(
     if not is_sound:
         return False
     codes, distances = np.empty(len(points), np.int32), np.empty(len(points))
-    nearest_in_runs(points, cuts, owners, centres, numbers, codes, distances)
+    screen, batch = _new_screen(centres.shape[1], centres.shape[2]), _new_batch(centres.shape[2])
+    label_runs(points, cuts, owners, centres, numbers, screen, batch, codes, distances)
+    for row in range(len(distances)):
+        distances[row] = math.sqrt(distances[row])
     for row in range(0 if math.isnan(threshold) else len(codes)):
         codes[row] = distances[row] > threshold
     return _write(codes, distances, np.empty((0, 0)), start, room)
@@ -95,7 +100,8 @@ def by_density(
 ) -> bool:
     (points, is_sound), (cuts, owners) = _points(means, scales, vector, limit), _one_run(vector)
     codes, scores = np.empty(len(points), np.int32), np.empty(len(points))
-    posteriors(points, cuts, owners, mixtures, numbers, np.empty((len(points), numbers.shape[1])), scores)
+    workspace, shares = _new_workspace(numbers.shape[1], points.shape[1]), np.empty((len(points), numbers.shape[1]))
+    weigh_runs(points, cuts, owners, mixtures, numbers, workspace, shares, scores)
     for row in range(len(codes)):
         scores[row] = log_scale - scores[row]
         codes[row] = scores[row] > threshold
