@@ -10,6 +10,7 @@ import abc
 import bisect
 import functools
 import itertools
+import operator
 from collections.abc import Callable, Collection, Iterable, Iterator, MutableMapping, Sequence
 from typing import Any, TypeVar
 
@@ -41,7 +42,8 @@ def added(results: Sequence[Any]) -> Any:
     """The sum of numbers or arrays, or of tuples of them, field by field."""
     if isinstance(results[0], tuple):
         return tuple(map(added, zip(*results, strict=True)))
-    return sum(results[1:], results[0])
+    # From Python 3.12, sum() corrects its rounding, so its result would depend on how many are merged at a time.
+    return functools.reduce(operator.add, results)
 
 
 class Parts(abc.ABC):
