@@ -76,3 +76,13 @@ def test_a_forged_model_that_overflows_is_an_error(con, trainer, array, nulls):
     for function in ("predict", "evaluate"):
         with refused(f"{function}: .* the model overflows"):
             rows(con, f"FROM {function}(model, data)")
+
+
+@pytest.mark.parametrize("count", [1, 2, 9, 2049])
+@pytest.mark.parametrize("gaps", ["true", "false", "range = count - 1"])
+def test_a_skipped_row_has_no_prediction_however_few_rows_come_with_it(con, count, gaps):
+    con.execute("""CREATE TABLE model AS WITH known AS (SELECT range AS x, 2 * range AS y FROM range(9))
+        FROM linear_regression(known, 'y', nulls := 'skip')""")
+    con.execute(f"CREATE TABLE new AS SELECT if({gaps}, NULL, range) AS x FROM range({count}), (SELECT {count} count)")
+    agreeing = "SELECT count(*) FROM predict(model, new) WHERE round(prediction) IS NOT DISTINCT FROM 2 * x"
+    assert con.sql(agreeing).fetchall() == [(count,)]

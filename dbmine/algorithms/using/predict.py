@@ -41,8 +41,8 @@ class Predictor:
 
     def __call__(self, *arrays: pa.Array) -> pa.Table:
         if self._shortcut is not None:
-            table, start, room = self._sheets.claim(len(arrays[0]))
-            if self._shortcut(addresses_of(arrays[:1]), LARGEST, start, room):
+            table = self._sheets.fill(len(arrays[0]), self._shortcut, addresses_of(arrays[:1]), LARGEST)
+            if table is not None:
                 return table
         owners = look_up(arrays[0], self._owners) if self._is_grouped else None
         fields = {

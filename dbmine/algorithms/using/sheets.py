@@ -1,7 +1,7 @@
 """Gives scores to DuckDB. Making Arrow's arrays takes longer than most scoring, so one table serves many vectors."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,14 +26,13 @@ class Sheets:
         self._lock, self._used, self._size = threading.Lock(), 0, 0
 
     def write(self, scores: Scores, owners: Int32s | None) -> pa.Table:
-        table, start, room = self.claim(len(scores["code"]))
         given = scores["code"], scores["value"], scores.get("shares", _NO_SHARES), _NONE if owners is None else owners
-        if not mapped.write(*given, self._first_codes, self._widths, start, room):
+        if (table := self.fill(len(scores["code"]), mapped.write, *given, self._first_codes, self._widths)) is None:
             raise overflow()
         return table
 
-    def claim(self, rows: int) -> tuple[pa.Table, int, mapped.Room]:
-        """Some rows of a table, and where to write them."""
+    def fill(self, rows: int, write: Callable[..., bool], *given: Any) -> pa.Table | None:
+        """The rows that `write(*given, start, room)` makes, if it succeeds."""
         # A vector has whole bytes of validity, and an offset to end its last list, to itself.
         padded = rows + 8 & -8
         with self._lock:
@@ -41,7 +40,8 @@ class Sheets:
                 self._renew(padded)
             table, start, room = self._table, self._used, self._room
             self._used += padded
-        return table.slice(start, rows), start, room
+        # A slice counts its NULLs as it is made, so it must come after the writing.
+        return table.slice(start, rows) if write(*given, start, room) else None
 
     def _renew(self, rows: int) -> None:
         width = int(self._widths.max()) * ("values" in self._fields)
