@@ -84,11 +84,10 @@ class TestForests:
         assert metrics(con, "data")["accuracy"] > 0.95
         assert float(facts(con)["oob_score"]) == pytest.approx(0.5, abs=0.04)
 
-    def test_a_table_of_counts_is_drawn_row_by_row(self, con):
-        con.execute("""CREATE TABLE data AS SELECT x, y, if(x % 2 = y, 900, 100) AS n FROM range(4) t(x), range(2) u(y);
-            CREATE TABLE model AS FROM random_forest(data, 'y', weight := 'n', trees := 20)""")
-        assert value(con, "SELECT max(abs(probability - 0.1 - 0.8 * (x % 2))) FROM predict(model, data)") < 0.02
-        assert float(facts(con)["oob_score"]) == pytest.approx(0.9)
+    def test_a_weighted_row_is_out_of_the_bag_whole(self, con):
+        con.execute("""CREATE TABLE data AS SELECT hash(range) % 99991 AS x, hash(-range) % 2 AS y, 2 + range % 3 AS w
+            FROM range(1, 1001); CREATE TABLE model AS FROM random_forest(data, 'y', weight := 'w', trees := 20)""")
+        assert float(facts(con)["oob_score"]) == pytest.approx(0.5, abs=0.06)
 
     def test_the_prediction_is_the_mean_of_the_trees_rules(self, con):
         con.execute("""CREATE TABLE data AS SELECT nullif(hash(range) % 900, 0) AS x, nullif('c' || hash(-range) % 7,

@@ -324,33 +324,24 @@ class TestAllClassifiers:
 
 
 @pytest.mark.parametrize("call", ["cart({}, 'y'", "cart_regression({}, 'tenths'"])
-def test_weights_and_repeated_rows_break_ties_and_prune_alike(con, call):
-    for seed, levels, prune in [(0, 12, "none"), (1, 12, "none"), (2, 40, "none"), (3, 12, "cv"), (4, 40, "cv")]:
+def test_weights_and_repeated_rows_break_ties_alike(con, call):
+    for seed, levels in enumerate([12, 12, 40, 40]):
         con.execute(f"""CREATE OR REPLACE TABLE data AS SELECT hash(range, {seed}, 1) % 7 AS a,
                 'c' || hash(range, {seed}, 3) % {levels} AS c, (hash(range, {seed}, 4) % 3 + (a > 3)::INT)::INT AS y,
                 y / 10 AS tenths, 1 + hash(range, {seed}, 5) % 4 AS w FROM range(150);
             CREATE OR REPLACE TABLE repeated AS SELECT data.* FROM data, range(4) WHERE range < w""")
         found = []
         for rest in [call.format("data") + ", weight := 'w'", call.format("repeated")]:
-            train(con, f"{rest}, features := ['a', 'c'], prune := '{prune}')")
+            train(con, f"{rest}, features := ['a', 'c'], prune := 'none')")
             found.append(rows(con, "SELECT condition, count FROM tree_nodes(model) ORDER BY node"))
         assert found[0] == found[1]
 
 
-def test_a_table_of_counts_keeps_its_splits(con):
-    """A fold that held out a whole row would leave the other class alone in its cell."""
-    con.execute("""CREATE TABLE data AS SELECT x, y, if(x % 2 = y, 900, 100) + x AS n
-        FROM range(4) t(x), range(2) u(y)""")
-    train(con, "cart(data, 'y', weight := 'n')")
-    assert leaves(con) == 4
-    assert float(facts(con)["cv_error"]) == pytest.approx(406 / 4012, abs=1e-3)
-
-
-@pytest.mark.parametrize("options", ["exclude := ['n']", "weight := 'n'"])
-def test_class_weights_do_not_copy_rows_into_other_folds(con, options):
+@pytest.mark.parametrize("options", ["weight := 'n'", "exclude := ['n'], class_weight := MAP {true: 4}"])
+def test_weights_do_not_copy_rows_into_other_folds(con, options):
     con.execute("""CREATE TABLE data AS SELECT hash(range) % 9973 AS x, hash(-range) % 5 = 0 AS y,
-        1 + (range % 50 = 0)::INT AS n FROM range(1, 1001)""")
-    train(con, f"cart(data, 'y', class_weight := MAP {{true: 4}}, {options})")
+        if(y, 8, 2) AS n FROM range(1, 1001)""")
+    train(con, f"cart(data, 'y', {options})")
     assert float(facts(con)["cv_error"]) > 0.4
 
 

@@ -77,7 +77,7 @@ def _merge(heaps: Int32s, strengths: Floats, one: int, other: int) -> int:
 def add_losses(tree: Tree, task: int, values: Floats, rows: Int32s, facts: Floats, losses: Floats) -> None:
     """Add what each node would lose as a leaf on some rows: the sum of the losses, and of their squares.
 
-    `facts` has each one's truth, event, number of copies, and the weight of a copy.
+    `facts` has each one's truth, event and weight.
     """
     keep_small()
     _add_losses(refer(tree), task, values, rows, facts, losses)
@@ -86,7 +86,7 @@ def add_losses(tree: Tree, task: int, values: Floats, rows: Int32s, facts: Float
 @helper
 def _add_losses(tree: Tree, task: int, values: Floats, rows: Int32s, facts: Floats, losses: Floats) -> None:
     for place in range(len(rows)):
-        node, truth, event, copies, weight = 0, facts[0, place], facts[1, place], facts[2, place], facts[3, place]
+        node, truth, event, weight = 0, facts[0, place], facts[1, place], facts[2, place]
         while True:
             prediction = tree.figures[index(node), PREDICTION]
             if task == CLASSES:
@@ -95,8 +95,8 @@ def _add_losses(tree: Tree, task: int, values: Floats, rows: Int32s, facts: Floa
                 loss = weight * (prediction - truth) * (prediction - truth)
             else:
                 loss = weight * 2 * (prediction * truth - (1 + math.log(prediction * truth) if event else 0.0))
-            losses[index(node), 0] += copies * loss
-            losses[index(node), 1] += copies * loss * loss
+            losses[index(node), 0] += loss
+            losses[index(node), 1] += loss * loss
             if not tree.spans[index(node), BRANCHES]:
                 break
             node = child_for(tree, node, values[index(rows[place]), index(tree.links[index(node), TEST] >> 2)])

@@ -1,18 +1,17 @@
 """CART: grow a large tree, and prune it as far as cross-validation allows."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dbmine.algorithms.trees import CartTrainer
-from dbmine.algorithms.trees.growing import NO_INTEGERS, Grower, as_fit, make_rules, make_table, row_copies, row_weights
+from dbmine.algorithms.trees.growing import NO_INTEGERS, Grower, as_fit, make_rules, make_table, row_weights
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
 from dbmine.kernels import complexity, nodes
 from dbmine.kernels.bench import Rules, Table
 from dbmine.kernels.cuts import CLASSES, EVENTS
-from dbmine.kernels.jit import Floats, Int32s, Int64s
+from dbmine.kernels.jit import Floats, Int32s
 from dbmine.kernels.nodes import RISK, WEIGHT, Tree
 from dbmine.models.dataset import Dataset
 from dbmine.models.stored import Fit
@@ -28,16 +27,17 @@ class _Trial(NamedTuple):
     """From which price of a leaf each node is one, and from which it is gone, for each unit of the root's weight."""
     losses: Floats
     """Each node's sum of losses on the rows held out, and of their squares."""
-    copies: float
+    rows: int
     weight: float
-    """These two are of those rows."""
+    """These two are of the rows held out."""
 
 
 def fit(function: CartTrainer, data: Dataset, threads: Threads) -> Fit:
     table, weights = make_table(data, threads), row_weights(data)
-    is_entropy, copies = getattr(function, "criterion", None) in ("entropy", "poisson"), row_copies(function, data)
+    is_entropy = getattr(function, "criterion", None) in ("entropy", "poisson")
+    is_counted = not getattr(function, "class_weight", None) and np.array_equal(np.rint(weights), weights)
     limits = function.max_depth, function.min_leaf, function.min_split
-    rules = make_rules(data, *limits, is_entropy=is_entropy, is_counted=np.array_equal(copies, weights))
+    rules = make_rules(data, *limits, is_entropy=is_entropy, is_counted=is_counted)
     if rules.task == EVENTS:
         if not table.events.any():
             raise DbmineError("event: no row has one, so there is no rate to predict. Check the column")
@@ -51,19 +51,15 @@ def fit(function: CartTrainer, data: Dataset, threads: Threads) -> Fit:
     # In this unit the squares of losses neither overflow nor vanish.
     unit = abs(float(root.figures[0, RISK])) or 1.0
     rules = rules._replace(least_risk=(function.cp or 0.0) * float(root.figures[0, RISK]))
-    folds = _folds(table, copies, function.folds, function.seed) if function.cp is None else []
+    folds = _folds(table, function.folds, function.seed) if function.cp is None else []
 
-    def grow(fold: tuple[Int32s, Floats] | None) -> Any:
+    def grow(held_out: Int32s) -> Any:
         grower = Grower(table, rules, threads, is_alone=len(folds) >= threads.count)
-        if fold is None:
-            return grower.grow_on(everything, weights)
-        (rows, held), kept = fold, weights.copy()
-        each = weights[rows] / copies[rows]
-        kept[rows] = (copies[rows] - held) * each
-        tree = grower.grow_on(np.flatnonzero(kept), kept[kept > 0])
-        return _try(tree, table, rules, rows, held, each / unit)
+        rows = np.delete(everything, held_out)
+        tree = grower.grow_on(rows, weights[rows])
+        return _try(tree, table, rules, held_out, weights[held_out] / unit) if len(held_out) else tree
 
-    tree, *trials = threads.map(grow, [None, *folds])
+    tree, *trials = threads.map(grow, [NO_INTEGERS, *folds])
     strengths, price, info = complexity.weakest_links(tree)[0], rules.least_risk, {}
     if trials:
         price, error = _choose_price(strengths, tree.figures[0, WEIGHT], trials)
@@ -72,48 +68,29 @@ def fit(function: CartTrainer, data: Dataset, threads: Threads) -> Fit:
     return as_fit(data, [pruned], info)
 
 
-def _folds(table: Table, copies: Floats, count: int, seed: int) -> list[tuple[Int32s, Floats]]:
-    """The rows that each fold holds out, and how many copies of each.
+def _folds(table: Table, count: int, seed: int) -> list[Int32s]:
+    """The rows that each fold holds out, with the classes or events spread evenly.
 
-    The copies are dealt out in turn, class by class, in an order that follows from the rows' values alone. So it is
-    all one whether a row is weighted or repeated.
+    A weighted row goes whole. Part of it in each fold would be tested on what the tree has learned from it.
     """
-    order = _shuffled(table, seed)
+    order = np.random.default_rng(seed).permutation(len(table.values)).astype(np.int32)
     if len(strata := table.targets if len(table.targets) else table.events):
         order = order[np.argsort(strata[order].astype(np.int16), kind="stable")]
-    count = int(min(count, whole := copies.sum()))
-    rounds = np.floor(copies / count)
-    rest, firsts = (copies - rounds * count).clip(0, count - 1).astype(np.int32), np.empty(len(order), np.int32)
-    firsts[order] = (rest[order].cumsum() - rest[order]) % count
-    folds = []
-    for fold in range(min(math.ceil(ENOUGH_HELD_OUT * count / whole), count) if count > 1 else 0):
-        held = rounds + (fold - firsts + count * (firsts > fold) < rest)
-        rows = np.flatnonzero(held > 0).astype(np.int32)
-        folds.append((rows, held[rows]))
-    return folds
+    count = min(count, len(order))
+    needed = min(-(-ENOUGH_HELD_OUT * count // len(order)), count)
+    return [np.sort(order[fold::count]) for fold in range(needed)] if count > 1 else []
 
 
-def _shuffled(table: Table, seed: int) -> Int64s:
-    """The rows by a hash that leaves out their weights, as the dataset's own order does not."""
-    random, hashes = np.random.default_rng(seed), np.zeros(len(table.values), np.uint64)
-    for array in (table.values, table.targets, table.outcomes, table.events):
-        if len(array):
-            words = np.ascontiguousarray(array).reshape(len(array), -1).view(np.uint32)
-            hashes += np.einsum("ij,j->i", words, random.integers(2**64, size=words.shape[1], dtype=np.uint64))
-    return np.argsort((hashes ^ hashes >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15))
-
-
-def _try(tree: Tree, table: Table, rules: Rules, rows: Int32s, copies: Floats, weights: Floats) -> _Trial:
-    """`weights` are those of one copy of each row."""
+def _try(tree: Tree, table: Table, rules: Rules, rows: Int32s, weights: Floats) -> _Trial:
     strengths, above, order = complexity.weakest_links(tree)
     truths = (table.targets if rules.task == CLASSES else table.outcomes)[rows]
-    facts = np.array([truths, table.events[rows] if rules.task == EVENTS else truths, copies, weights], np.float64)
+    facts = np.array([truths, table.events[rows] if rules.task == EVENTS else truths, weights], np.float64)
     losses = np.zeros((len(strengths), 2))
     complexity.add_losses(tree, rules.task, table.values, rows, facts, losses)
     # Threads number the nodes as they come, and sums must not follow that.
     order = order[strengths[order] < above[order]]
     prices = np.array([strengths[order], above[order]]) / tree.figures[0, WEIGHT]
-    return _Trial(prices, losses[order].T, copies.sum(), (copies * weights).sum())
+    return _Trial(prices, losses[order].T, len(rows), weights.sum())
 
 
 def _choose_price(strengths: Floats, weight: float, trials: list[_Trial]) -> tuple[float, float]:
@@ -127,7 +104,7 @@ def _choose_price(strengths: Floats, weight: float, trials: list[_Trial]) -> tup
         for change, loss in zip(changes, trial.losses * (firsts < lasts), strict=True):
             change += np.bincount(firsts, loss, len(change)) - np.bincount(lasts, loss, len(change))
     totals, squares = changes.cumsum(axis=1)[:, :-1]
-    best, copies = totals.argmin(), sum(trial.copies for trial in trials)
-    margin = np.sqrt(max(squares[best] - totals[best] * (totals[best] / copies), 0)) + 1e-12 * abs(totals).max()
+    best, rows = totals.argmin(), sum(trial.rows for trial in trials)
+    margin = np.sqrt(max(squares[best] - totals[best] * (totals[best] / rows), 0)) + 1e-12 * abs(totals).max()
     chosen = np.flatnonzero(totals <= totals[best] + margin)[-1]
     return float(min(prices[chosen], steps[-1])), float(max(totals[chosen], 0) / sum(trial.weight for trial in trials))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dbmine.algorithms.trees import AdaBoost, Forest
-from dbmine.algorithms.trees.growing import Grower, as_fit, make_rules, make_table, row_copies, row_weights
+from dbmine.algorithms.trees.growing import Grower, as_fit, make_rules, make_table, row_weights
 from dbmine.engine.threads import Threads
 from dbmine.kernels import routes
 from dbmine.kernels.bench import Rules, Table
@@ -15,6 +15,7 @@ from dbmine.kernels.cuts import CLASSES
 from dbmine.kernels.ensembles import bootstrap
 from dbmine.kernels.jit import Floats, Int32s, random_streams
 from dbmine.kernels.nodes import PREDICTION, Stored
+from dbmine.models import metrics
 from dbmine.models.dataset import Dataset
 from dbmine.models.stored import MAX_BYTES, Fit, too_large
 
@@ -71,8 +72,6 @@ def bag(function: Forest, data: Dataset, threads: Threads) -> Fit:
     for _ in range(min(threads.count, function.trees)):
         idle.put(Grower(table, rules, threads, is_alone=True))
     sizes: list[int] = []
-    copies = row_copies(function, data)
-    has_copies = copies.max() > 1
     mode = routes.CAREFUL if data.has_missing or table.levels.any() else 0
 
     def plant(number: int) -> tuple[Stored, Int32s, Floats]:
@@ -83,13 +82,7 @@ def bag(function: Forest, data: Dataset, threads: Threads) -> Fit:
             while not (drawn := bootstrap(weights, bench.stream, bench.rows, bench.weights, bench.labels)):
                 pass
             left_out = np.flatnonzero(bench.labels[::step] == 0).astype(np.int32)
-            if has_copies:
-                # Those draws were of each row's first copy, which stands for all in the out-of-bag score.
-                counts = bench.labels + np.random.default_rng([function.seed, number]).poisson(copies - 1)
-                tree = grower.grow_on(np.flatnonzero(counts), (weights / copies * counts)[counts > 0])
-            else:
-                tree = grower.grow(drawn)
-            stored = grower.stored(has_figures=False)
+            tree, stored = grower.grow(drawn), grower.stored(has_figures=False)
             sizes.append(sum(array.nbytes for array in stored))
             if sizes[-1] * function.trees > MAX_BYTES and sum(sizes) * function.trees > MAX_BYTES * len(sizes):
                 raise too_large("Raise min_leaf, or lower trees or max_depth")
@@ -102,24 +95,20 @@ def bag(function: Forest, data: Dataset, threads: Threads) -> Fit:
 
     threads.progress.expect("trees", function.trees)
     trees, left_out, predictions = zip(*threads.map(plant, range(function.trees)), strict=True)
-    scores = _out_of_bag(table, rules, step, copies[::step], np.concatenate(left_out), np.concatenate(predictions))
+    scores = _out_of_bag(table, rules, step, np.concatenate(left_out), np.concatenate(predictions))
     return as_fit(data, trees, {"max_features": tries, "min_leaf": min_leaf} | scores)
 
 
-def _out_of_bag(
-    table: Table, rules: Rules, step: int, copies: Floats, places: Int32s, predictions: Floats
-) -> dict[str, Any]:
+def _out_of_bag(table: Table, rules: Rules, step: int, places: Int32s, predictions: Floats) -> dict[str, Any]:
     """The accuracy or R² on every step-th row, by the trees that did not see it."""
-    size = len(copies)
+    size = len(table.values[::step])
     counts = np.bincount(places, minlength=size)
     if not (seen := counts > 0).any():
         return {}
     if rules.task == CLASSES:
         votes = np.bincount(places * rules.classes + predictions.astype(np.int32), minlength=size * rules.classes)
-        score = np.average(votes.reshape(size, -1).argmax(axis=1) == table.targets[::step], weights=copies * seen)
+        score = np.mean((votes.reshape(size, -1).argmax(axis=1) == table.targets[::step])[seen])
     else:
         means = np.bincount(places, predictions, size)[seen] / counts[seen]
-        truths, shares = table.outcomes[::step][seen], copies[seen] / copies[seen].sum()
-        variance = (shares * (truths - (shares * truths).sum()) ** 2).sum()
-        score = 1 - (shares * (truths - means) ** 2).sum() / variance if variance > 0 and np.ptp(truths) else np.nan
+        score = metrics.regression(table.outcomes[::step][seen], means)["r2"]
     return {"oob_score": float(score), "oob_rows": int(seen.sum())} if np.isfinite(score) else {}

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dbmine.algorithms.trees import TreeTrainer
 from dbmine.engine.sqltext import literal
 from dbmine.engine.threads import Threads
 from dbmine.errors import DbmineError
@@ -73,19 +72,6 @@ def row_weights(data: Dataset) -> Floats:
     if not len(data.weights):
         return np.ones(len(data.values))
     return data.weights / mean if (mean := data.weights.mean()) < 0.999 else data.weights
-
-
-def row_copies(function: TreeTrainer, data: Dataset) -> Floats:
-    """How many rows each stands for, whatever its class weighs. Weights with fractions are not numbers of rows."""
-    if function.weight is None:
-        return np.ones(len(data.values))
-    counts = data.weights
-    if getattr(function, "class_weight", None) and data.targets is not None:
-        lightest = np.full(data.targets.max() + 1, np.inf)
-        np.minimum.at(lightest, data.targets, counts)
-        counts = counts / lightest[data.targets]
-    whole: Floats = np.rint(counts)
-    return whole if (abs(counts - whole) <= 1e-12 * whole).all() else np.ones(len(counts))
 
 
 def make_rules(data: Dataset, max_depth: int | None, min_leaf: int = 1, min_split: int = 2, **others: Any) -> Rules:
