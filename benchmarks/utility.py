@@ -74,8 +74,7 @@ SUBJECTS = [
 
 def races():
     for data, source, least in WORKLOADS:
-        peers = {"rusket": partial(rusket_itemsets, least)}
-        peers |= {f"SPMF {name}": partial(spmf_itemsets, name, least) for name in ["EFIM", "d2HUP"]}
+        peers = {"rusket": partial(rusket_itemsets, least), "SPMF EFIM": partial(spmf_itemsets, "EFIM", least)}
         if data in ("online_retail revenue", "mushroom", "chess"):
             peers["rusket"] = peers.pop("rusket")
         call = f"utility_itemsets(source, min_utility := {least})"
