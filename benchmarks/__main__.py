@@ -1,5 +1,6 @@
 """python -m benchmarks [PATTERN]: run the rows whose name matches, and print them as a Markdown page."""
 
+import gc
 import importlib
 import importlib.metadata
 import os
@@ -77,6 +78,8 @@ def main(pattern=""):
         families += (own := [importlib.import_module(f"benchmarks.{name}") for name in names])
         for one in (one for family in own for one in family.races()):
             (scoring if one.job in ("predict", "to_sql") else sections.setdefault(title, [])).append(one)
+    # Each timing starts with a collection, which need not visit all the peers' modules.
+    gc.freeze()
     for title, races in (sections | {"Scoring": scoring, "Shapes not tuned on": list(unseen.races())}).items():
         if races := [one for one in races if one.available and re.search(pattern, f"{one.job} {one.data} {title}")]:
             print_races(title, races)

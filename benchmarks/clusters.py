@@ -197,7 +197,7 @@ def races():
     for name, (source, k) in REAL.items():
         yield kmeans_race(name, source, k, fixed=False)
     for rows, width, k, spread, form in MIXTURES:
-        for fixed in (False, True):
+        for fixed in (False, True) if k < 20 else (False,):
             yield Race(
                 "gaussian_mixture",
                 f"{size(rows)} x {width}, k = {k}, {form}, {f'{STEPS} steps' if fixed else 'defaults'}",

@@ -144,7 +144,7 @@ SUBJECTS = [
         "'y'",
         memory=lambda rows, size, _, classes=classes: 2.5 * rows * 10 * 8 if classes else 50e6,
     )
-    for name, classes in [("linear_regression", 0), ("lasso_regression", 0), ("logistic_regression", 2)]
+    for name, classes in [("linear_regression", 0), ("logistic_regression", 2)]
 ]
 
 

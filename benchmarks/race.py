@@ -20,9 +20,9 @@ from dbmine.spec import CATALOGUE, RowFunction
 
 ROUNDS = 3
 # A race also ends once the peers have had this long.
-ENOUGH_SECONDS = 3
+ENOUGH_SECONDS = 2
 # A peer sits out once it is this many times slower than the best peer.
-HOPELESS = 2.5
+HOPELESS = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -176,7 +176,7 @@ def _is_serious(race, peer, best):
     try:
         receiver.recv()
         # The first run is a cold one, so the second counts too.
-        for _ in range(2):
+        for _ in range(1 if best > ENOUGH_SECONDS else 2):
             if not receiver.poll(0.5 + HOPELESS * best):
                 break
             if receiver.recv() <= HOPELESS * best:
@@ -189,6 +189,7 @@ def _is_serious(race, peer, best):
 
 def _trial(source, in_parquet, peer, sender):
     con = Race("", "", source, "", {}, None, in_parquet=in_parquet).connect()
+    gc.freeze()
     sender.send("ready")
     for _ in range(2):
         sender.send(timed(con, peer))

@@ -153,7 +153,7 @@ def _subject(job):
     return Subject(job, rows, options, lambda count: rows(count, "n % 1000 AS part"), options)
 
 
-SUBJECTS = [_subject(job) for job in _KINDS]
+SUBJECTS = [_subject("svm")]
 # The trainer, rows, features and c.
 EXACT = [
     ("svm", 20_000, 11, 1),

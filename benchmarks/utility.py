@@ -1,4 +1,4 @@
-"""High-utility itemsets against rusket and against SPMF's EFIM and d2HUP. Utilities are whole, as SPMF needs."""
+"""High-utility itemsets against rusket and against SPMF's EFIM. Utilities are whole, as SPMF needs."""
 
 import itertools
 import math
