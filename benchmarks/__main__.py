@@ -77,7 +77,7 @@ def main(pattern=""):
     for title, names in _SECTIONS.items():
         families += (own := [importlib.import_module(f"benchmarks.{name}") for name in names])
         for one in (one for family in own for one in family.races()):
-            (scoring if one.job in ("predict", "to_sql") else sections.setdefault(title, [])).append(one)
+            (scoring if one.scores else sections.setdefault(title, [])).append(one)
     # Each timing starts with a collection, which need not visit all the peers' modules.
     gc.freeze()
     for title, races in (sections | {"Scoring": scoring, "Shapes not tuned on": list(unseen.races())}).items():

@@ -23,6 +23,7 @@ ROUNDS = 3
 ENOUGH_SECONDS = 2
 # A peer sits out once it is this many times slower than the best peer.
 HOPELESS = 2
+TRAINING_SECONDS = 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +48,10 @@ class Race:
     @property
     def available(self):
         return "{data}" not in self.source or PUBLIC_DATA.exists()
+
+    @property
+    def scores(self):
+        return self.job in ("predict", "to_sql")
 
     def connect(self):
         con = dbmine.connect().execute("SET enable_progress_bar = false")
@@ -108,8 +113,9 @@ def run(race):
             seconds = timed(con, peer)
             if not race.agree(answer, race.answer(con)):
                 raise AssertionError(f"{race.job} on {race.data}: {name} gives {race.answer(con)}, and dbmine {answer}")
-            # A first run is a cold one, which matters only if it is short.
-            theirs[name] = [seconds if seconds > ENOUGH_SECONDS / 2 else timed(con, peer)]
+            # A first run is a cold one, which matters if it is short. One that scores also trains its model then.
+            is_fair = seconds > ENOUGH_SECONDS / 2 and not race.scores
+            theirs[name] = [seconds if is_fair else timed(con, peer)]
         best = min(map(min, theirs.values()))
         theirs = {name: times for name, times in theirs.items() if times[0] <= HOPELESS * best}
         for done in range(ROUNDS):
@@ -176,8 +182,8 @@ def _is_serious(race, peer, best):
     try:
         receiver.recv()
         # The first run is a cold one, so the second counts too.
-        for _ in range(1 if best > ENOUGH_SECONDS else 2):
-            if not receiver.poll(0.5 + HOPELESS * best):
+        for run in range(1 if best > ENOUGH_SECONDS and not race.scores else 2):
+            if not receiver.poll(0.5 + HOPELESS * best + TRAINING_SECONDS * (race.scores and not run)):
                 break
             if receiver.recv() <= HOPELESS * best:
                 return True
