@@ -1,6 +1,6 @@
 """A trained model in Python."""
 
-from __future__ import annotations
+from __future__ import annotations  # So that `inspect.signature` works without Matplotlib.
 
 import os
 from typing import TYPE_CHECKING, Any

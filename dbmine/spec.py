@@ -1,7 +1,5 @@
 """How a function declares itself. Its macro, checks, Python wrapper and reference entry all follow from this."""
 
-from __future__ import annotations
-
 import abc
 import dataclasses
 import functools
@@ -229,7 +227,7 @@ class Function(_Declaration):
         found = []
         for field in dataclasses.fields(cls):
             kind, param = typing.get_args(hints[field.name])
-            kinds = typing.get_args(kind) if typing.get_origin(kind) in (typing.Union, types.UnionType) else (kind,)
+            kinds = typing.get_args(kind) if isinstance(kind, types.UnionType) else (kind,)
             required = field.default is dataclasses.MISSING
             found.append(
                 Parameter(

@@ -68,7 +68,7 @@ app.run()
     assert subprocess.run([sys.executable, "app.py"], cwd=tmp_path, capture_output=True, text=True).stdout == "8 8\n"
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 14), reason="dbt 1.11 does not start on this Python")
+@pytest.mark.skipif(sys.version_info >= (3, 15), reason="dbt does not install on this Python")
 def test_dbt(tmp_path, monkeypatch):
     monkeypatch.setenv("DO_NOT_TRACK", "1")
     files = {

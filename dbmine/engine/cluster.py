@@ -1,7 +1,5 @@
 """Blocks on a Dask cluster. Each is the result of a task, which Dask places, and runs again if it is lost."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import itertools
@@ -18,7 +16,7 @@ import distributed
 import numpy as np
 from numpy.typing import NDArray
 
-from dbmine.engine.parts import BESIDE, FAN_IN, Block, Parts, Piece, Result, added, arrays_of, join
+from dbmine.engine.parts import BESIDE, FAN_IN, Block, Parts, Piece, added, arrays_of, join
 from dbmine.engine.threads import Threads
 from dbmine.errors import ResourceError
 
@@ -97,10 +95,10 @@ class ClusterParts(Parts):
     def __len__(self) -> int:
         return len(self._futures)
 
-    def map(self, function: Callable[[Block], Result], writes: Collection[str] | None = None) -> list[Result]:
+    def map[Result](self, function: Callable[[Block], Result], writes: Collection[str] | None = None) -> list[Result]:
         return self._cluster.results(self._apply(function, writes))
 
-    def reduce(
+    def reduce[Result](
         self,
         function: Callable[[Block], Result],
         merge: Callable[[Sequence[Result]], Result] = added,
@@ -180,11 +178,11 @@ Held = tuple[Block, Any]
 _holder = operator.itemgetter(0)
 
 
-def _first(value: Result, _unused: None) -> Result:
+def _first[Result](value: Result, _unused: None) -> Result:
     return value
 
 
-def _spread_call(function: Callable[..., Result], arguments: Sequence[Any]) -> Result:
+def _spread_call[Result](function: Callable[..., Result], arguments: Sequence[Any]) -> Result:
     return function(*arguments)
 
 
@@ -192,7 +190,7 @@ def _result(held: Held) -> Any:
     return held[1]
 
 
-def _read(function: Callable[[Block], Result], held: Held) -> Result:
+def _read[Result](function: Callable[[Block], Result], held: Held) -> Result:
     return function(dict(held[0]))
 
 

@@ -2,7 +2,7 @@
 
 import ctypes
 import threading
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -88,10 +88,7 @@ def _lists(array: pa.Array, holder: NDArray[np.bool_]) -> pa.Array:
     return pa.LargeListArray.from_arrays(offsets, array)
 
 
-Kind = TypeVar("Kind", bound=registry.Job)
-
-
-class Running(Generic[Kind]):
+class Running[Kind: registry.Job]:
     """A job, which is dropped once its last page is out, or if anything fails, Ctrl-C included."""
 
     def __init__(self, number: int) -> None:

@@ -1,7 +1,5 @@
 """Accumulates a job's inputs: each block of Arrow vectors is encoded as it arrives, and the vectors are freed."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any

@@ -4,15 +4,13 @@ A function that is to run on a cluster must pickle, as a `functools.partial` of 
 twice, if a worker is lost, and must then give the same.
 """
 
-from __future__ import annotations
-
 import abc
 import bisect
 import functools
 import itertools
 import operator
 from collections.abc import Callable, Collection, Iterable, Iterator, MutableMapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +19,6 @@ from numpy.typing import NDArray
 from dbmine.engine.spool import Stored, concatenated
 from dbmine.engine.threads import Threads
 
-Result = TypeVar("Result")
 Block = MutableMapping[str, Any]
 """Arrays by name, and any small facts. To be cut or shuffled, its arrays must have a row for each row."""
 Piece = tuple[int, int, int]
@@ -42,7 +39,7 @@ def added(results: Sequence[Any]) -> Any:
     """The sum of numbers or arrays, or of tuples of them, field by field."""
     if isinstance(results[0], tuple):
         return tuple(map(added, zip(*results, strict=True)))
-    # From Python 3.12, sum() corrects its rounding, so its result would depend on how many are merged at a time.
+    # sum() corrects its rounding, so its result would depend on how many are merged at a time.
     return functools.reduce(operator.add, results)
 
 
@@ -58,14 +55,14 @@ class Parts(abc.ABC):
     def __len__(self) -> int: ...
 
     @abc.abstractmethod
-    def map(self, function: Callable[[Block], Result], writes: Collection[str] | None = None) -> list[Result]:
+    def map[Result](self, function: Callable[[Block], Result], writes: Collection[str] | None = None) -> list[Result]:
         """The function's result for each block. Results come to this process, so they should be small.
 
         Unless `writes` is None, the function may set and delete fields, and change those that it names in place.
         """
 
     @abc.abstractmethod
-    def reduce(
+    def reduce[Result](
         self,
         function: Callable[[Block], Result],
         merge: Callable[[Sequence[Result]], Result] = added,
@@ -246,10 +243,10 @@ class LocalParts(Parts):
     def __len__(self) -> int:
         return len(self.blocks)
 
-    def map(self, function: Callable[[Block], Result], writes: Collection[str] | None = None) -> list[Result]:
+    def map[Result](self, function: Callable[[Block], Result], writes: Collection[str] | None = None) -> list[Result]:
         return self._threads.map(functools.partial(self._apply, function, writes), self.blocks)
 
-    def reduce(
+    def reduce[Result](
         self,
         function: Callable[[Block], Result],
         merge: Callable[[Sequence[Result]], Result] = added,
@@ -261,7 +258,7 @@ class LocalParts(Parts):
         span = next(FAN_IN**n for n in itertools.count() if FAN_IN ** (n + 1) >= len(self.blocks))
         return self._merged(apply, merge, self.blocks, span)
 
-    def _merged(
+    def _merged[Result](
         self,
         apply: Callable[[Block], Result],
         merge: Callable[[Sequence[Result]], Result],
@@ -310,7 +307,9 @@ class LocalParts(Parts):
         ]
         return LocalParts(assembled, self._threads, self.is_resident)
 
-    def _apply(self, function: Callable[[Block], Result], writes: Collection[str] | None, block: Block) -> Result:
+    def _apply[Result](
+        self, function: Callable[[Block], Result], writes: Collection[str] | None, block: Block
+    ) -> Result:
         opened = _Opened(block)
         result = function(opened)
         if writes is not None:

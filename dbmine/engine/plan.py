@@ -1,10 +1,8 @@
 """What a function tells the engine: which rows to read, and what it will return."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from dbmine.engine.ids import Domain
 from dbmine.engine.source import Source
@@ -97,7 +95,7 @@ class RowPlan:
     fragments: Mapping[str, str]
 
 
-RowMap: TypeAlias = "Callable[..., pa.Table]"
+type RowMap = Callable[..., pa.Table]
 """From an Arrow array for each field to one STRUCT column, with some of the MAPPED fields. Threads call it at once."""
 
 
@@ -108,10 +106,10 @@ class Lists(NamedTuple):
     codes: NDArray[Any] | Lists
 
 
-Page: TypeAlias = Mapping[str, "NDArray[Any] | Lists | pa.Array"]
+type Page = Mapping[str, NDArray[Any] | Lists | pa.Array]
 """Some rows of a result: an array for each output column, with ids as codes, and for GROUP."""
 
-Pages: TypeAlias = Sequence[Callable[[], Page]]
+type Pages = Sequence[Callable[[], Page]]
 """A result. DuckDB's threads make each page as they need it, so the whole never stands in memory twice."""
 
 PAGE_ROWS = 1 << 15

@@ -68,7 +68,7 @@ def write(bind: int, request: str) -> str:
     try:
         if len(shown) != 2 * len(tables):
             raise DbmineError("this version of DuckDB did not show the source's columns. Install DuckDB 2.0")
-        schemas = dict(zip(tables, map(_columns, shown[::2], shown[1::2]), strict=True))
+        schemas = dict(zip(tables, map(_columns, shown[::2], shown[1::2], strict=True), strict=True))
         call_text = json.dumps([name, arguments, schemas, may_be_file and database in CLIENTS])
         interrupts.watch()
         if issubclass(CATALOGUE[name], RowFunction):

@@ -40,7 +40,7 @@ class Column:
     def sql(self) -> str:
         return identifier(self.name)
 
-    def sql_as(self, common: "Column") -> str:
+    def sql_as(self, common: Column) -> str:
         """The column, cast if need be to a type that `common_column` chose for it."""
         if self.type in FLOATS and common.type in INTEGER_BITS:
             message = literal(f"dbmine: the other ids are whole numbers, but column {self.sql} holds ")
@@ -57,13 +57,13 @@ class Column:
         return is_decimal or self.type in (*INTEGER_BITS, *FLOATS, NULL_TYPE)
 
     @property
-    def element(self) -> "Column":
+    def element(self) -> Column:
         """A list column's elements. The schema does not show their collation, so text is taken to have one."""
         element_type = _LIST_SUFFIX.sub("", self.type)
         return Column(self.name, element_type, collated=element_type == "VARCHAR")
 
     @property
-    def fields(self) -> dict[str, "Column"]:
+    def fields(self) -> dict[str, Column]:
         """A STRUCT column's fields by name. Any other column has none."""
         if not self.type.startswith("STRUCT(") or self.is_list:
             return {}

@@ -1,7 +1,5 @@
 """Arrays kept in temporary files. The files have no names, so nothing is left of them however the process ends."""
 
-from __future__ import annotations
-
 import abc
 import dataclasses
 import math

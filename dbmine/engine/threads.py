@@ -4,15 +4,11 @@ import itertools
 import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 
 from dbmine.engine.memory import Memory
 from dbmine.progress import Progress
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 
 class Cancelled(Exception):
@@ -35,7 +31,7 @@ class Threads:
         if self.stop[0]:
             raise Cancelled
 
-    def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    def map[Task, Result](self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
         """The function's result for each task, in order. The caller works too, so calls may nest."""
         if len(tasks) == 1:
             self.check()
@@ -66,7 +62,7 @@ class Threads:
             raise errors[min(errors)]
         return [results[index] for index in range(len(tasks))]
 
-    def map_batches(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    def map_batches[Task, Result](self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
         """The same, for tasks that may be too many and too small to hand out one by one."""
         batches = self.map(lambda some: [function(task) for task in tasks[some]], self.slices(len(tasks), 32))
         return [result for batch in batches for result in batch]

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba import types
@@ -22,10 +22,8 @@ from numba.core.runtime import rtsys
 
 from dbmine.progress import is_watched
 
-Compiled = TypeVar("Compiled", bound=Callable[..., Any])
 
-
-def kernel(function: Compiled) -> Compiled:
+def kernel[Compiled: Callable[..., Any]](function: Compiled) -> Compiled:
     """Compile on first use, keep the result on disk, and run without Python's lock."""
     # Numba's cache notices neither bounds checks nor edits to the files that a kernel calls into, so the name does.
     checks = "_checked" if numba.config.BOUNDSCHECK else ""
@@ -38,26 +36,26 @@ def kernel(function: Compiled) -> Compiled:
     return cast(Compiled, dispatcher)
 
 
-def helper(function: Compiled) -> Compiled:
+def helper[Compiled: Callable[..., Any]](function: Compiled) -> Compiled:
     """A step of a kernel, inlined there. It cannot make arrays, and so its loops count no references to them."""
     return _linked(function, forceinline=True, _nrt=False)
 
 
-def summing_helper(function: Compiled) -> Compiled:
+def summing_helper[Compiled: Callable[..., Any]](function: Compiled) -> Compiled:
     """A helper whose sums may be added up in any fixed order, so that its loops vectorise."""
     return _linked(function, forceinline=True, _nrt=False, fastmath={"reassoc"})
 
 
-def array_helper(function: Compiled) -> Compiled:
+def array_helper[Compiled: Callable[..., Any]](function: Compiled) -> Compiled:
     """A step of a kernel that makes arrays."""
     return _linked(function)
 
 
-def _linked(function: Compiled, **options: object) -> Compiled:
+def _linked[Compiled: Callable[..., Any]](function: Compiled, **options: object) -> Compiled:
     return _compiled(function, no_cpython_wrapper=True, pipeline_class=_StepCompiler, **options)
 
 
-def _compiled(function: Compiled, **options: object) -> Compiled:
+def _compiled[Compiled: Callable[..., Any]](function: Compiled, **options: object) -> Compiled:
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     # Numba would compile another copy for each constant that a caller passes.
     resolve = dispatcher.get_call_template

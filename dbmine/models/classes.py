@@ -49,7 +49,7 @@ class Classes:
         """The same, given all the classes of one group."""
         return self.factors(codes, masses, masses.mean())
 
-    def with_weights(self, class_weight: str | Mapping[Any, float] | None, codes: Mapping[str, int]) -> "Classes":
+    def with_weights(self, class_weight: str | Mapping[Any, float] | None, codes: Mapping[str, int]) -> Classes:
         """The same classes under another `class_weight`, given the codes of the labels that it names."""
         other = copy.copy(self)
         other._weigh(class_weight, codes)

@@ -1,7 +1,5 @@
 """Counts that are taken block by block, and add up with `+` to the same whatever the blocks."""
 
-from __future__ import annotations
-
 import dataclasses
 from typing import Any
 

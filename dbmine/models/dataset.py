@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dbmine.engine.parts import START, Block, LocalParts, Parts, Result, added, even_bounds
+from dbmine.engine.parts import START, Block, LocalParts, Parts, added, even_bounds
 from dbmine.engine.threads import Threads
 from dbmine.kernels import table
 from dbmine.kernels.jit import Floats, Int32s, Int64s
@@ -68,7 +68,7 @@ class Spread(Described):
     rows: int
 
     @classmethod
-    def of(cls, data: Dataset, threads: Threads) -> "Spread":
+    def of(cls, data: Dataset, threads: Threads) -> Spread:
         arrays = {VALUES: data.values, WEIGHT: data.weights} | ({} if data.targets is None else {TARGET: data.targets})
         parts = held(arrays | data.outcomes, part_count(*data.values.shape), threads)
         return cls(*data.facts(), data.outcomes, parts, len(data.values))
@@ -97,7 +97,7 @@ def part_count(rows: int, width: int) -> int:
 class _OnePart(LocalParts):
     """A block of arrays in memory. With many small groups, the handing out of tasks would cost more than the work."""
 
-    def reduce(
+    def reduce[Result](
         self,
         function: Callable[[Block], Result],
         merge: Callable[[Sequence[Result]], Result] = added,

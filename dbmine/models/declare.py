@@ -1,7 +1,5 @@
 """The bases from which trainers are declared."""
 
-from __future__ import annotations
-
 import abc
 import dataclasses
 from collections.abc import Mapping, Sequence

@@ -76,7 +76,7 @@ class Points(NamedTuple):
     width: int
 
     @classmethod
-    def held(cls, points: Floats, weights: Floats, cost: Cost, threads: Threads, **more: Any) -> "Points":
+    def held(cls, points: Floats, weights: Floats, cost: Cost, threads: Threads, **more: Any) -> Points:
         parts = held({VALUES: points, WEIGHT: weights, **more}, cost.part_count(*points.shape), threads)
         return cls(parts, *points.shape)
 
@@ -190,7 +190,7 @@ def lay_out(
                 pooled.append(f"{feature.name} ({len(own) - MAX_LEVELS} levels)")
             own = np.append(own.max() + 1 if missing[slot] else -1 - width, own)
         pieces.append(own + width)
-        slot, width = slot + feature.slots, width + own.max() + 1
+        slot, width = slot + feature.slots, width + int(own.max()) + 1
     if pooled:
         info["pooled"] = ", ".join(pooled)
     return np.concatenate(pieces, dtype=np.int32)

@@ -1,7 +1,5 @@
 """A linear model's equations in the data's own units, as `coefficients` shows them."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple

@@ -42,7 +42,7 @@ class Feature(NamedTuple):
     """The categories or words, in order. A matrix holds a category as its position here."""
 
     @classmethod
-    def of(cls, column: FeatureColumn, length: int = 1) -> "Feature":
+    def of(cls, column: FeatureColumn, length: int = 1) -> Feature:
         return cls(column.name, column.kind, column.family, 0 if column.kind == "words" else length)
 
     @property

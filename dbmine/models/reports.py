@@ -1,11 +1,9 @@
 """The bases of functions that take a model."""
 
-from __future__ import annotations
-
 import abc
 import functools
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +21,7 @@ if TYPE_CHECKING:
 
 MODELS = "models"
 """The input that holds the models."""
-Columns: TypeAlias = Sequence[Any]
+type Columns = Sequence[Any]
 """One group's rows: an array or a list for each output column. NaN stands for NULL."""
 STORED_FIELDS = {
     "algorithm": "VARCHAR",

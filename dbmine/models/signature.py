@@ -1,7 +1,5 @@
 """The part of a model that its column's type spells out, because queries must be written before any row is read."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import typing

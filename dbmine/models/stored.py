@@ -6,7 +6,7 @@ import math
 import typing
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +28,6 @@ MAX_BYTES = 2_000_000_000
 _TYPES: dict[str, np.dtype[Any]] = {"d": np.dtype("<f8"), "i": np.dtype("<i4")}
 _KINDS = typing.get_args(Kind)
 _to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
-Value = TypeVar("Value")
 
 
 class Fit(NamedTuple):
@@ -104,7 +103,7 @@ class StoredModel:
     def history(self) -> Floats:
         return self.floats("history", None) if self.has("history") else np.zeros(0)
 
-    def setting(self, name: str, kind: type[Value], choices: Sequence[Value] | range | None = None) -> Value:
+    def setting[Value](self, name: str, kind: type[Value], choices: Sequence[Value] | range | None = None) -> Value:
         value = self.settings.get(name)
         if type(value) is not kind or (choices is not None and value not in choices):
             raise damaged(f"its setting {name} is not valid")
@@ -156,7 +155,7 @@ def unpack(row: Mapping[str, Any]) -> StoredModel:
         if "\\u" in header:
             # JSON can spell half of a surrogate pair, which is not text.
             _to_json(parsed).encode()
-    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+    except ValueError, TypeError, KeyError, OverflowError, RecursionError:
         raise damaged("its header does not describe it") from None
     if len(model.labels) != row["classes"] or bool(model.labels) != (trainer.task == "classification"):
         raise damaged("its list of classes has changed")

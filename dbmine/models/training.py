@@ -5,7 +5,7 @@ import functools
 import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,6 @@ from dbmine.models.reading import Reading
 from dbmine.models.stored import MAX_BYTES, Fit, Payload, StoredModel, pack, too_large
 from dbmine.models.tables import Table, sorted_block
 
-Result = TypeVar("Result")
 _NOT_SHOWN = {"source", "group_by", "on_group_error", "features", "exclude", "categorical", "text", "positive", "init"}
 
 
@@ -99,7 +98,7 @@ class _Training:
             if len(run.blocks) > 1:
                 yield self._spread(run.groups.start, parts.hand_over(run.blocks))
 
-    def _dealt(self, parts: Parts, runs: list["_Run"]) -> Parts:
+    def _dealt(self, parts: Parts, runs: list[_Run]) -> Parts:
         """The runs' blocks. If each has one, it is sorted only when it is trained on, which saves writing it again."""
         if 1 < len(runs) == runs[-1].blocks.stop:
             owners = np.repeat(np.arange(len(runs)), [len(run.groups) for run in runs])
@@ -168,11 +167,11 @@ def run(function: RowTrainer, work: Work) -> Pages:
     return model_pages(_settled(work, sorted(itertools.chain.from_iterable(training.in_parts(parts)))))
 
 
-def for_each_dataset(table: Table, work: Work, job: Callable[[Dataset, Threads], Result]) -> dict[int, Result]:
+def for_each_dataset[Result](table: Table, work: Work, job: Callable[[Dataset, Threads], Result]) -> dict[int, Result]:
     return for_each_group(work, lambda group: job(table.dataset(group), work.threads), parallel=True)
 
 
-def for_each_group(work: Work, job: Callable[[int], Result], parallel: bool) -> dict[int, Result]:
+def for_each_group[Result](work: Work, job: Callable[[int], Result], parallel: bool) -> dict[int, Result]:
     """The result of each group that does not fail. Failures are reported in the groups' order."""
     _expect_groups(work)
     return _settled(work, _attempts(job, range(work.group_count), work.skips_failed_groups, work.threads, parallel))
@@ -183,7 +182,7 @@ def _expect_groups(work: Work) -> None:
         work.threads.progress.expect("groups", work.group_count)
 
 
-def _attempts(
+def _attempts[Result](
     job: Callable[[int], Result], groups: range, skips: bool | None, threads: Threads, parallel: bool
 ) -> list[tuple[int, Result | DbmineError | None]]:
     """Unless failed groups are skipped, those after one get None."""
@@ -205,7 +204,7 @@ def _attempts(
     return threads.map_batches(attempt, groups) if parallel else list(map(attempt, groups))
 
 
-def _settled(work: Work, outcomes: Iterable[tuple[int, Result | DbmineError | None]]) -> dict[int, Result]:
+def _settled[Result](work: Work, outcomes: Iterable[tuple[int, Result | DbmineError | None]]) -> dict[int, Result]:
     results = {}
     for group, outcome in outcomes:
         if isinstance(outcome, DbmineError):

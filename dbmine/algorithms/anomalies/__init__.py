@@ -1,7 +1,5 @@
 """Rows that are unlike the rest, and the times at which a series changes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, ClassVar
 

@@ -94,7 +94,7 @@ def _allowed(data: Dataset, contamination: float) -> float:
 
 def _sizeable(masses: Floats, data: Dataset, contamination: float) -> Bools:
     """Far rows draw a cluster of their own, in which they would look usual."""
-    return (masses > 2 * _allowed(data, contamination)) | (2 * masses >= masses.mean())  # type: ignore[no-any-return]
+    return (masses > 2 * _allowed(data, contamination)) | (2 * masses >= masses.mean())
 
 
 def _fit(

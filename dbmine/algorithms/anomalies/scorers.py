@@ -39,7 +39,8 @@ class DensityScorer(_Detector):
     def __init__(self, models: Sequence[StoredModel]) -> None:
         super().__init__(models)
         shares, width = stacked(models, "shares", self._k, above=0), self._designer.width
-        prepared = map(gaussians.prepare, shares, self._centres, stacked(models, "covariances", self._k, width, width))
+        covariances = stacked(models, "covariances", self._k, width, width)
+        prepared = map(gaussians.prepare, shares, self._centres, covariances, strict=True)
         self._mixtures = gaussians.Mixture(*map(np.array, zip(*prepared, strict=True)))
         if not all(np.isfinite(array).all() for array in self._mixtures):
             raise damaged("a covariance is not positive definite")

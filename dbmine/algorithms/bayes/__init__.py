@@ -1,7 +1,5 @@
 """Naive Bayes, whose counting DuckDB does."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, ClassVar
 

@@ -40,7 +40,7 @@ class Entries:
     mean: Floats
     variance: Floats
 
-    def __getitem__(self, which: NDArray[Any]) -> "Entries":
+    def __getitem__(self, which: NDArray[Any]) -> Entries:
         rows = which.nonzero()[0] if which.dtype == np.bool_ else which
         return Entries(*[array.take(rows) for array in vars(self).values()])
 
@@ -178,7 +178,7 @@ def _are_keys(column: FeatureColumn, sketch: Entries, groups: int) -> Bools:
         return np.ones(len(rows), np.bool_)
     order = np.argsort(hashes.group)
     by_group = np.split(hashes.number[order], np.searchsorted(hashes.group[order], np.arange(1, len(rows))))
-    return np.array(list(map(is_key, by_group, rows)))
+    return np.array(list(map(is_key, by_group, rows, strict=True)))
 
 
 def count_pages(function: ReadsFeatures, work: Work) -> Pages:

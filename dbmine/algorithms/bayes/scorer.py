@@ -26,7 +26,7 @@ class BayesScorer(Scorer):
         if models[0].setting("binned", bool):
             for model, own in zip(models, edge_counts, strict=True):
                 own[:] = model.integers("edge_counts", len(features), within=range(_MAX_EDGES))
-                edges.append(model.floats("edges", own.sum()))
+                edges.append(model.floats("edges", int(own.sum())))
             if edge_counts[:, [feature.kind != "number" for feature in features]].any():
                 raise damaged("it has bins for a feature that is not a number")
         sizes = np.array([[len(feature.levels) for feature in model.features] for model in models])

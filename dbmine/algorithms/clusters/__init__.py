@@ -1,7 +1,5 @@
 """Clustering: k-means, Gaussian mixtures, and the choice of their size."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 

@@ -52,7 +52,8 @@ class MixtureScorer(_Clustering):
         self.choices = self.k
         self._form = typing.cast(Form, models[0].setting("covariance", str, typing.get_args(Form)))
         self.covariances = stacked(models, "covariances", *covariance_shape(self._form, self.k, self.designer.width))
-        prepared = map(gaussians.prepare, stacked(models, "shares", self.k, above=0), self.centres, self.covariances)
+        shares = stacked(models, "shares", self.k, above=0)
+        prepared = map(gaussians.prepare, shares, self.centres, self.covariances, strict=True)
         self._mixtures = gaussians.Mixture(*map(np.array, zip(*prepared, strict=True)))
         if not all(np.isfinite(array).all() for array in self._mixtures):
             raise damaged("a covariance is not positive definite")

@@ -1,7 +1,5 @@
 """Models as plain SQL."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 

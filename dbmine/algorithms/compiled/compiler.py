@@ -55,7 +55,7 @@ def run(function: ToSql, work: Work) -> Pages:
                 "trees, their ensembles, kmeans and naive_bayes have one"
             )
         labels = [_constant(text, signature.labels[0]) for text in row["labels"] or ()]
-        condition = " AND ".join(map(_is_key, signature.groups, row["keys"]))
+        condition = " AND ".join(map(_is_key, signature.groups, row["keys"], strict=True))
         branches.append((condition, write(model, scorer, Verdict(labels, model.positive, function.threshold))))
         check_size(size := size + len(branches[-1][1]))
     expression = case(branches, "NULL") if signature.groups else branches[0][1]

@@ -44,7 +44,7 @@ Leaves = Callable[[int], str]
 Walk = Callable[[int, Leaves], str]
 
 
-def _vote(forest: "_Forest", verdict: Verdict, walk: Walk) -> str:
+def _vote(forest: _Forest, verdict: Verdict, walk: Walk) -> str:
     def share(label: int) -> str:
         votes = forest.total(lambda tree, leaf: number(forest.votes[tree] * forest.shares(leaf)[label]), walk)
         mean = votes if forest.is_boosted else f"{votes} / {len(forest.roots)}"

@@ -1,7 +1,5 @@
 """Functions over tables of edges."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, ClassVar
 

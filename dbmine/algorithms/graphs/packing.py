@@ -28,7 +28,7 @@ class Packing(NamedTuple):
         """Each block's keys."""
         blocks = np.arange(self.firsts[-1] + self.spreads[-1])
         starts, ends = (np.searchsorted(own, blocks, "right") for own in (self.firsts + self.spreads, self.firsts))
-        return list(map(range, starts.tolist(), ends.tolist()))
+        return list(map(range, starts.tolist(), ends.tolist(), strict=True))
 
 
 def pack(sizes: Int64s, most: int, breaks: Bools, may_split: Bools | bool) -> Packing:

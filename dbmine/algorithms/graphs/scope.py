@@ -1,7 +1,5 @@
 """All that ranking some groups takes, other than their edges. It can travel to a worker."""
 
-from __future__ import annotations
-
 import dataclasses
 from typing import Any
 

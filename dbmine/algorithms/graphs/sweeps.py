@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,6 @@ _BLOCKS_AT_ONCE = 4
 # A block with so many times the usual number of edges would keep the other threads waiting.
 _CROWDED = 2.5
 
-Result = TypeVar("Result")
 Inflows = Callable[[range, range], Callable[[int], Floats]]
 """From a stage's blocks, and the nodes that have published since the last stage, to what each block receives."""
 
@@ -124,5 +123,5 @@ class Sweeps:
     def _move(self, weights: Floats) -> None:
         self._each(lambda ranks, changes, start, end: kernels.blend(load(ranks), changes, start, end, weights))
 
-    def _each(self, function: Callable[..., Result]) -> list[Result]:
+    def _each[Result](self, function: Callable[..., Result]) -> list[Result]:
         return self._threads.map(lambda own: function(own.ranks, load(own.changes), 0, len(own.ranks)), self._blocks)

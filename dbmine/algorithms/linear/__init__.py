@@ -1,7 +1,5 @@
 """Linear and logistic regression, and principal components."""
 
-from __future__ import annotations
-
 import abc
 import dataclasses
 import functools

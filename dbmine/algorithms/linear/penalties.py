@@ -34,11 +34,11 @@ def ridge(summary: Summary, alpha: float | None, threads: Threads) -> Fit:
             if spread > _UNEVEN:
                 return np.array([_solved(own, target, alphas) for own, [target] in zip(products, linear, strict=True)])
             values, vectors = np.linalg.eigh(products)
-            return (linear @ vectors / (np.maximum(values, 0)[:, None] + alphas[:, None])) @ vectors.swapaxes(1, 2)  # type: ignore[no-any-return]
+            return (linear @ vectors / (np.maximum(values, 0)[:, None] + alphas[:, None])) @ vectors.swapaxes(1, 2)
 
         def freedom(_slopes: Floats) -> Floats:
             values = np.maximum(np.linalg.eigvalsh(whole[:-1, :-1]), 0)
-            return (values / (values + alphas[:, None])).sum(axis=1)  # type: ignore[no-any-return]
+            return (values / (values + alphas[:, None])).sum(axis=1)
 
         best, info = _choose(summary, alphas, path, freedom, threads)
         alpha = float(alphas[best])
@@ -75,7 +75,7 @@ def lasso(summary: Summary, alpha: float | None, l1_ratio: float, threads: Threa
         return slopes
 
     def path(grams: Floats, weights: Floats) -> Floats:
-        return np.array(list(map(descent, grams, weights)))
+        return np.array(list(map(descent, grams, weights, strict=True)))
 
     if alpha is None:
         best, info = _choose(summary, alphas, path, lambda slopes: np.count_nonzero(slopes, axis=1), threads)

@@ -40,7 +40,7 @@ class Block(NamedTuple):
     hashes: Int64s
     """Of each row, if there are folds."""
 
-    def only(self, rows: Any) -> "Block":
+    def only(self, rows: Any) -> Block:
         arrays: Any = self
         return Block(*(np.compress(rows, array, axis=-1) if array.shape[-1] else array for array in arrays))
 
@@ -150,12 +150,12 @@ class Summariser:
         )
         for category, (columns, masses) in enumerate(levels):
             first = columns[1:].min()
-            ids = self._new_ids(columns.max() + 1 - first)[np.maximum(columns - first, 0)]
+            ids = self._new_ids(int(columns.max() + 1 - first))[np.maximum(columns - first, 0)]
             self._ids[category] = np.roll(np.where(columns < 0, -1, ids), -1).astype(np.int32)
             self.masses[category] = np.append(masses, 0)
         self._knows_masses = True
 
-    def __add__(self, other: "Summariser") -> "Summariser":
+    def __add__(self, other: Summariser) -> Summariser:
         """Of two copies of one that expected the rows."""
         both = copy.deepcopy(self)
         both.facts[moments.MISSING] += other.facts[moments.MISSING]

@@ -1,7 +1,5 @@
 """Frequent itemsets and association rules."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 

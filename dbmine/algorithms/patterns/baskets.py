@@ -8,7 +8,7 @@ import numpy as np
 
 from dbmine.algorithms.patterns import BasketMiner
 from dbmine.algorithms.patterns.labels import Labels, label_items, least_counts
-from dbmine.algorithms.patterns.limits import Found, within_limit
+from dbmine.algorithms.patterns.limits import within_limit
 from dbmine.algorithms.patterns.rows import Rows, gather
 from dbmine.algorithms.patterns.taxonomy import Taxonomy, read_taxonomy
 from dbmine.engine.encoder import inverse
@@ -40,7 +40,9 @@ class Baskets(Labels):
         """Whether a search sees each basket with all of its items."""
         return True
 
-    def within_limit(self, work: Work, limit: int, mine: Callable[[range], tuple[list[Found], int]]) -> list[Found]:
+    def within_limit[Found](
+        self, work: Work, limit: int, mine: Callable[[range], tuple[list[Found], int]]
+    ) -> list[Found]:
         """`mine` takes the items of some groups."""
 
         def context(group: int) -> str:
@@ -81,7 +83,7 @@ def find_frequent(
 ) -> tuple[Int64s, Int32s, Int32s]:
     """Starts, items, and the frequent items' groups, codes and supports. An item is now its place there, from 1."""
     starts, items = taxonomy.extend(rows.starts, rows.items) if taxonomy else (rows.starts, rows.items)
-    frequent = np.empty((min(len(items) // min_counts.min(), code_count * len(min_counts)), 3), np.int32)
+    frequent = np.empty((min(len(items) // int(min_counts.min()), code_count * len(min_counts)), 3), np.int32)
     scratch = np.zeros((3, code_count + 1), np.int32)
     found = kernels.find_frequent(starts, items, rows.group_starts, min_counts, scratch, frequent)
     return starts, items[: starts[-1]], frequent[:found].T.copy()

@@ -1,7 +1,5 @@
 """One search for itemsets, which threads or workers run on some first items each."""
 
-from __future__ import annotations
-
 import dataclasses
 
 import numpy as np

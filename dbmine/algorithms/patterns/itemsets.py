@@ -29,7 +29,7 @@ class Sets(NamedTuple):
     labels: Int32s
     counts: Int32s
 
-    def where(self, keep: Bools) -> "Sets":
+    def where(self, keep: Bools) -> Sets:
         lengths = np.diff(self.offsets)
         return Sets(np.append(0, np.cumsum(lengths[keep])), self.labels[np.repeat(keep, lengths)], self.counts[keep])
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from dbmine.engine.work import Work
 from dbmine.errors import DbmineError
 from dbmine.kernels.jit import Bools, Int64s
 
-Found = TypeVar("Found")
 FEWER_SETS = "Raise min_support or min_count, set max_size"
 SMALLER_SEARCH = "raise min_support or min_count, or set max_size"
 """The advice where memory is short."""
@@ -24,7 +22,7 @@ class TooMany(DbmineError):
         super().__init__(f"the number of {what} is past the limit of {limit:,}. {advice}, or raise max_results")
 
 
-def within_limit(
+def within_limit[Found](
     work: Work,
     limit: int,
     mine: Callable[[range], tuple[list[Found], int]],

@@ -35,7 +35,7 @@ class Rows(NamedTuple):
         """The baskets cut into runs of about equally many rows."""
         count = min(4 * threads.count, len(self.items) // _ROWS_PER_TASK + 1)
         cuts = np.searchsorted(self.starts, np.linspace(0, self.starts[-1], count + 1)).tolist()
-        return list(map(slice, cuts[:-1], cuts[1:]))
+        return list(map(slice, cuts[:-1], cuts[1:], strict=True))
 
 
 class Grouped(NamedTuple):

@@ -1,7 +1,5 @@
 """Putting a table of rules to use on baskets."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 

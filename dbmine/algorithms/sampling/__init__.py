@@ -1,7 +1,5 @@
 """Functions that return the source's own rows: marked for testing, or with the classes balanced."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 from dbmine.engine.ids import Domain
 from dbmine.engine.plan import Input, Plan
@@ -12,7 +11,7 @@ from dbmine.errors import DbmineError
 from dbmine.models.columns import FeatureColumn, family
 from dbmine.models.declare import ROW_HASH, ROWS, fields_input
 
-Fields: TypeAlias = dict[str, tuple[str, Domain | str]]
+type Fields = dict[str, tuple[str, Domain | str]]
 """The SQL and the type of each."""
 PLACE = "place"
 _BASE, _PARTNER, _NEW = "__dbmine_base", "__dbmine_partner", "__dbmine_new"

@@ -1,7 +1,5 @@
 """Patterns in the order of events."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, ClassVar
 

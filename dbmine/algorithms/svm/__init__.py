@@ -1,7 +1,5 @@
 """Support vector machines: for classes, for numbers, and for anomalies."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 

@@ -73,7 +73,7 @@ class _Span:
         self._threads.map(write, range(0, len(points), _BLOCK))
         return matrix
 
-    def part(self, rows: Int64s) -> "_Span":
+    def part(self, rows: Int64s) -> _Span:
         return _Span(self._points[rows], self._pilot[rows], self._landmarks, self._basis, self._kernel, self._threads)
 
     def heights(self, plane: Floats) -> Floats:

@@ -21,7 +21,7 @@ _MAX_STEPS = 50
 def trails(values: Floats, count: int, multiclass: Multiclass) -> Floats:
     """By class and row: 0 for the winner, and less for the others."""
     if count > 2 and multiclass == "ovr":
-        return (values - values.max(axis=0)) / 2  # type: ignore[no-any-return]
+        return (values - values.max(axis=0)) / 2
     rows = values.shape[1]
     found = np.empty((count, max(rows, DOUBLES)))
     trail_in_duels(values if rows >= DOUBLES else np.pad(values, [(0, 0), (0, DOUBLES - rows)]), found)

@@ -32,7 +32,7 @@ class Columns(Protocol):
 
     def matrix(self, rows: Int64s | None) -> Floats: ...
 
-    def part(self, rows: Int64s) -> "Columns": ...
+    def part(self, rows: Int64s) -> Columns: ...
 
     def heights(self, plane: Floats) -> Floats: ...
 
@@ -51,7 +51,7 @@ class Matrix:
     def matrix(self, rows: Int64s | None) -> Floats:
         return self._points if rows is None else self._points.take(rows, axis=0)
 
-    def part(self, rows: Int64s) -> "Matrix":
+    def part(self, rows: Int64s) -> Matrix:
         return Matrix(self.matrix(rows), self._threads)
 
     def heights(self, plane: Floats) -> Floats:
@@ -65,7 +65,7 @@ class Matrix:
             hinge.add_rows(self._points[rows], duals[rows], sums)
             return sums
 
-        return np.sum(self._threads.map(add, self._blocks), axis=0)  # type: ignore[no-any-return]
+        return np.sum(self._threads.map(add, self._blocks), axis=0)
 
 
 def solve(columns: Columns, problem: Problem, tolerance: float, threads: Threads) -> Floats:

@@ -50,7 +50,7 @@ class Problem(NamedTuple):
         is_negative = self.lows < 0
         return is_negative if 2 * np.count_nonzero(is_negative) < len(is_negative) else ~is_negative
 
-    def sample(self, size: int, share: float) -> tuple[Int64s, "Problem"]:
+    def sample(self, size: int, share: float) -> tuple[Int64s, Problem]:
         """About `size` rows, which stand for this share of all. A rare class gets more than its part."""
         is_rare, length = self.rarer_side, len(self.targets)
         sides = [rows for rows in (np.flatnonzero(is_rare), np.flatnonzero(~is_rare)) if len(rows)]
@@ -75,12 +75,12 @@ class Machines(NamedTuple):
     intercepts: Floats
 
     @classmethod
-    def one(cls, vectors: Floats, duals: Floats, intercept: float = 0.0) -> "Machines":
+    def one(cls, vectors: Floats, duals: Floats, intercept: float = 0.0) -> Machines:
         count = len(vectors)
         return cls(vectors, np.ones(count, np.int32), np.zeros(count, np.int32), duals, np.array([intercept]))
 
     @classmethod
-    def each(cls, vectors: Floats, intercepts: Floats | None = None) -> "Machines":
+    def each(cls, vectors: Floats, intercepts: Floats | None = None) -> Machines:
         """A machine for each vector. With the linear kernel, these are planes."""
         count = len(vectors)
         intercepts = np.zeros(count) if intercepts is None else intercepts

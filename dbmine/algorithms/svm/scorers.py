@@ -38,7 +38,7 @@ class _Machines(Scorer):
             degree = models[0].setting("degree", int, range(1, MAX_DEGREE + 1))
             shifts, offsets = stacked(models, "shifts", width), stacked(models, "coef0", 1).ravel()
         factors = np.array([scale_for(degree, gamma) for gamma in stacked(models, "gamma", 1, above=0)[:, 0].tolist()])
-        machines = list(map(self._read, models, factors, self._intercepts))
+        machines = list(map(self._read, models, factors, self._intercepts, strict=True))
         self._expansions = joined(machines, factors, shifts, offsets, degree)
 
     @np.errstate(over="ignore", invalid="ignore")

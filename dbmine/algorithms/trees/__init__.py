@@ -1,7 +1,5 @@
 """Decision trees and their ensembles."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 

@@ -11,7 +11,7 @@ from dbmine.engine.threads import Threads
 from dbmine.engine.work import Work
 from dbmine.kernels import nodes, pessimism, routes
 from dbmine.kernels.bench import GAIN, INFORMATION, Table
-from dbmine.kernels.jit import Bools, Floats, Int32s
+from dbmine.kernels.jit import Bools, Floats, Int64s
 from dbmine.kernels.nodes import SUBSET, Stored
 from dbmine.models.dataset import Dataset
 from dbmine.models.features import slot_names
@@ -103,11 +103,11 @@ def _mistakes(stored: Stored, table: Table, classes: int, threads: Threads) -> B
     is_sound = nodes.load(stored, sizes, table.levels, classes, False, tree, forest.roots)
     assert is_sound
 
-    def predict(start: int) -> Int32s:
+    def predict(start: int) -> Int64s:
         values = table.values[start : start + _CHUNK]
         totals = np.zeros((len(values), classes))
         routes.vote(forest, values, np.array([0, len(values)]), np.zeros(1, np.int64), totals)
-        return totals.argmax(axis=1)  # type: ignore[no-any-return]
+        return totals.argmax(axis=1)
 
     return np.concatenate(threads.map(predict, range(0, len(table.values), _CHUNK))) != table.targets  # type: ignore[no-any-return]
 

@@ -25,7 +25,7 @@ class Allowed(NamedTuple):
     barred: frozenset[int] = frozenset()
     missing: bool = True
 
-    def __and__(self, other: "Allowed") -> "Allowed":
+    def __and__(self, other: Allowed) -> Allowed:
         barred, sets = self.barred | other.barred, [own for own in (self.only, other.only) if own is not None]
         only = frozenset.intersection(*sets) - barred if sets else None
         above, at_most = max(self.above, other.above), min(self.at_most, other.at_most)

@@ -1,7 +1,5 @@
 """Itemsets by what they earn."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, ClassVar

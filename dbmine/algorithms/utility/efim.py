@@ -80,7 +80,7 @@ def _lay_out(
         return items[:size], owners[:size], longest
 
     items, owners, longest = map(list, zip(*threads.map(lay_out, rows.tasks(threads)), strict=True))
-    starts, [holders] = sorted_by(items, numbers.max() + 1, [owners], threads)
+    starts, [holders] = sorted_by(items, int(numbers.max()) + 1, [owners], threads)
     return root, starts, holders, max(1, *longest), certain
 
 

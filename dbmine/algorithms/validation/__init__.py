@@ -1,7 +1,5 @@
 """Honest estimates of how well any supervised trainer does."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar

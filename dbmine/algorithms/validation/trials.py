@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,6 @@ from dbmine.models.stored import StoredModel
 from dbmine.models.tables import FeatureTable
 from dbmine.models.training import Packer, for_each_group
 
-Result = TypeVar("Result")
 Figures = dict[str, float]
 _SIZES = (0.1, 0.25, 0.5, 0.75, 1)
 _USUAL_METRICS = {"classification": "accuracy", "regression": "r2", "survival": "concordance"}
@@ -70,7 +69,7 @@ class Trials:
         random, units = np.random.default_rng(function.seed), carried.get(UNIT)
         self._folds = folds.at_random(len(whole.values), function.folds, self.strata, units, random)
 
-    def each(self, job: Callable[[int], Result], tasks: Sequence[int]) -> list[Result]:
+    def each[Result](self, job: Callable[[int], Result], tasks: Sequence[int]) -> list[Result]:
         return list(map(job, tasks)) if self.is_small else self._threads.map(job, tasks)
 
     def rows(self, fold: int) -> tuple[Int64s, Int64s]:

@@ -1,7 +1,5 @@
 """Tables with a column for each property, as baskets."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
