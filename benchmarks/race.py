@@ -23,7 +23,8 @@ ROUNDS = 3
 ENOUGH_SECONDS = 2
 # A peer sits out once it is this many times slower than the best peer.
 HOPELESS = 2
-TRAINING_SECONDS = 5
+# What a trial's first run may take beyond that.
+WARMING_SECONDS, TRAINING_SECONDS = 1, 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,12 +111,11 @@ def run(race):
         for name, peer in race.peers.items():
             if theirs and not _is_serious(race, peer, min(map(min, theirs.values()))):
                 continue
-            seconds = timed(con, peer)
+            # A first run is cold, as dbmine's was, and a peer that scores trains its model then.
+            timed(con, peer)
             if not race.agree(answer, race.answer(con)):
                 raise AssertionError(f"{race.job} on {race.data}: {name} gives {race.answer(con)}, and dbmine {answer}")
-            # A first run is a cold one, which matters if it is short. One that scores also trains its model then.
-            is_fair = seconds > ENOUGH_SECONDS / 2 and not race.scores
-            theirs[name] = [seconds if is_fair else timed(con, peer)]
+            theirs[name] = [timed(con, peer)]
         best = min(map(min, theirs.values()))
         theirs = {name: times for name, times in theirs.items() if times[0] <= HOPELESS * best}
         for done in range(ROUNDS):
@@ -181,9 +181,8 @@ def _is_serious(race, peer, best):
     sender.close()
     try:
         receiver.recv()
-        # The first run is a cold one, so the second counts too.
-        for run in range(1 if best > ENOUGH_SECONDS and not race.scores else 2):
-            if not receiver.poll(0.5 + HOPELESS * best + TRAINING_SECONDS * (race.scores and not run)):
+        for allowance in (TRAINING_SECONDS if race.scores else WARMING_SECONDS, 0):
+            if not receiver.poll(allowance + HOPELESS * best + 0.1):
                 break
             if receiver.recv() <= HOPELESS * best:
                 return True
