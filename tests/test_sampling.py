@@ -423,6 +423,27 @@ class TestHeldOutRows:
         with refused("no rows to learn from, apart from any whose is_test is true. To learn from those, drop"):
             rows(con, f"FROM {call.format('testing')}")
 
+    @pytest.mark.parametrize("function", ["evaluate", "confusion_matrix", "threshold_curve", "feature_importance"])
+    @pytest.mark.parametrize("options", ["", ", group_by := 'c'"])
+    def test_a_model_is_judged_by_them_alone(self, con, function, options):
+        con.execute("UPDATE split SET c = 'v' || rowid % 3, x = rowid, y = hash(rowid) % 2")
+        con.execute(f"CREATE TABLE model AS FROM knn(split, 'y', k := 1{options})")
+
+        def judged(source):
+            return rows(con, f"WITH own AS ({source}) FROM {function}(model, own) ORDER BY ALL")
+
+        unmarked = "SELECT * EXCLUDE (is_test) FROM split"
+        assert judged("FROM split") == judged(f"{unmarked} WHERE is_test") != judged(unmarked)
+        assert judged("FROM split WHERE is_test IS NOT TRUE") == judged(f"{unmarked} WHERE is_test IS NOT TRUE") != []
+
+    @pytest.mark.parametrize(
+        "options", ["'is_test'", "'y', features := ['x', 'is_test']", "'y', group_by := 'is_test'"]
+    )
+    def test_all_rows_are_judged_if_the_model_reads_the_column(self, con, options):
+        con.execute("CREATE VIEW marked AS FROM split WHERE is_test IS NOT NULL")
+        con.execute(f"CREATE TABLE model AS FROM naive_bayes(marked, {options})")
+        assert value(con, "SELECT sum(count) FROM confusion_matrix(model, marked)") == 107
+
     @pytest.mark.parametrize(
         ("options", "count"), [("'y'", "90"), ("'is_test'", "107"), ("'y', features := ['x', 'is_test']", "120")]
     )

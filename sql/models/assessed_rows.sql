@@ -1,1 +1,1 @@
-SELECT $groups $fields FROM __dbmine_scores
+SELECT $groups $fields FROM __dbmine_scores $filter
