@@ -70,6 +70,13 @@ def test_rare_levels_and_text_keys_are_treated_alike_on_a_cluster(cluster, tmp_p
     assert_same(on_cluster(call, cluster), in_memory(call))
 
 
+@pytest.mark.parametrize("call", ["pca({}, nulls := 'skip')", "kmeans({}, k := 2, nulls := 'skip')"])
+def test_vectors_of_nulls_are_left_out(cluster, tmp_path, call):
+    files = write_files(tmp_path, "SELECT range % 7 AS x, range % 5 AS y, [NULL::DOUBLE, NULL] AS v FROM range(900)")
+    query = f"WITH model AS (FROM {call.format(files)}) SELECT value FROM model_info(model) WHERE key = 'left_out'"
+    assert in_memory(query) == on_cluster(query, cluster) == [("v (no values)",)]
+
+
 def test_small_groups_are_sorted_as_they_are_trained_on(cluster, tmp_path):
     columns = "range % 40 AS g, hash(range) % 97 AS x, 'v' || range % 3 AS c, if(g = 7, NULL, x + range % 11) AS y"
     files = write_files(tmp_path, f"SELECT {columns}, range % 9 = 0 AS is_test FROM range(150000)")

@@ -153,9 +153,16 @@ def _survey(reads: list[Read], block: Block) -> tuple[Any, tuple[Any, ...]]:
             if isinstance(own, pa.Array):
                 return TextSketch.of(own.drop_null(), len(own) - own.null_count)
             return Tally(read.place + 1, own + 1)
-        return [pc.max(pc.list_value_length(block[read.field])).as_py() or 0] if read.column.kind == "vector" else 0
+        return [_longest(block[read.field])] if read.column.kind == "vector" else 0
 
     return has_values, tuple(map(evidence, reads))
+
+
+def _longest(vectors: pa.Array) -> int:
+    """Or 0, if they hold no number."""
+    numbers = np.asarray(vectors.flatten())
+    is_empty = np.isnan(numbers[:1]).all() and np.isnan(numbers).all()
+    return 0 if is_empty else int(pc.max(pc.list_value_length(vectors)).as_py())
 
 
 def _read_category(read: Read, tally: Tally, texts: pa.Array) -> str | None:
