@@ -18,6 +18,7 @@ def reference():
             default = "required" if parameter.required else f"`{literal(parameter.default)}`"
             lines.append(f"| `{parameter.name}` | {default} | {parameter.expectation} | {parameter.param.doc} |")
         lines += ["", "| Column | Meaning |", "|---|---|"]
+        lines += ["| The source's columns | Each row's own values. |"] * function.keeps_source
         lines += [f"| `{column}` | {meaning} |" for column, meaning in function.columns.items()]
     return "\n".join(lines) + "\n"
 

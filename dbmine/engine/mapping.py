@@ -40,15 +40,7 @@ class Loaded:
 
 
 def load(*columns: pa.ChunkedArray) -> pa.Array:
-    """Its lists follow the arguments in sql/engine/load.sql; or a job's number, if the job's query maps rows."""
-    if pa.types.is_integer(columns[0].type):
-        running: Running[Job] = Running(number := columns[0][0].as_py())
-        with running as job:
-            entry = cast(registry.Entry, registry.find(number))
-            loaded = _loaded(job.call, job.threads.count, columns[1:])
-            handle = registry.add(loaded, entry.connection, entry.query, entry.caller)
-            job.threads.on_cancel.append(functools.partial(registry.drop, handle))
-        return pa.array([handle])
+    """Its lists follow the arguments in sql/engine/load.sql."""
     text, database, connection, query, caller, count = (column[0].as_py() for column in columns[:6])
     call = parse_row_call(text)
     try:
@@ -56,6 +48,17 @@ def load(*columns: pa.ChunkedArray) -> pa.Array:
     except DbmineError as error:
         raise DbmineError(f"{call.function.name}: {error}") from None
     return pa.array([registry.add(loaded, (database, connection), query, caller)])
+
+
+def load_for_job(jobs: pa.ChunkedArray, *columns: pa.ChunkedArray) -> pa.Array:
+    """The same for a job whose query maps rows. What it loads goes when the job does."""
+    running: Running[Job] = Running(number := jobs[0].as_py())
+    with running as job:
+        entry = cast(registry.Entry, registry.find(number))
+        loaded = _loaded(job.call, job.threads.count, columns)
+        handle = registry.add(loaded, entry.connection, entry.query, entry.caller)
+        job.threads.on_cancel.append(functools.partial(registry.drop, handle))
+    return pa.array([handle])
 
 
 def _loaded(call: Any, thread_count: int, columns: Sequence[pa.ChunkedArray]) -> Loaded:

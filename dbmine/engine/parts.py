@@ -70,6 +70,12 @@ class Parts(abc.ABC):
     ) -> Result:
         """The same, with the results merged from left to right, in any number of calls. There must be a block."""
 
+    def total[Result](
+        self, function: Callable[[Block], Result], merge: Callable[[Sequence[Result]], Result] = added
+    ) -> Result:
+        """`reduce`, for results so large that this process should hold only one for each hand."""
+        return self.reduce(function, merge)
+
     @abc.abstractmethod
     def collect(self, function: Callable[[Block], Block]) -> Parts:
         """One block, of the rows that the function makes from each. They do not come to this process."""
@@ -257,6 +263,13 @@ class LocalParts(Parts):
             return self._threads.map(apply, self.blocks)[0]
         span = next(FAN_IN**n for n in itertools.count() if FAN_IN ** (n + 1) >= len(self.blocks))
         return self._merged(apply, merge, self.blocks, span)
+
+    def total[Result](
+        self, function: Callable[[Block], Result], merge: Callable[[Sequence[Result]], Result] = added
+    ) -> Result:
+        batches = itertools.batched(range(len(self)), self.hands, strict=False)
+        sums = (self.only(some).reduce(function, merge) for some in batches)
+        return functools.reduce(lambda *both: merge(both), sums)
 
     def _merged[Result](
         self,

@@ -41,6 +41,7 @@ UDFS = (
     Udf("dbmine_wait", _deferred("execution", "wait"), "BIGINT"),
     Udf("dbmine_hold", _deferred("execution", "hold"), "BIGINT", arrow=True),
     Udf("dbmine_load", _deferred("mapping", "load"), "BIGINT", arrow=True),
+    Udf("dbmine_load_for_job", _deferred("mapping", "load_for_job"), "BIGINT", arrow=True),
     Udf("dbmine_map", _deferred("mapping", "map_rows"), _MAPPED_TYPE, arrow=True),
     *(Udf(column_function(name), _deferred("execution", "column"), f"{name}[]", arrow=True) for name in _COLUMN_TYPES),
 )

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from dbmine.algorithms.graphs import faults, sweeps
-from dbmine.algorithms.graphs.packing import total
 from dbmine.algorithms.graphs.pieces import Pieces
 from dbmine.algorithms.graphs.resident import Ranks
 from dbmine.algorithms.graphs.scope import Scope
@@ -60,7 +59,7 @@ def rank(rows: Parts, scope: Scope, group: int, threads: Threads, fail: faults.F
 
     sent = np.empty(size)
     walk = sweeps.Sweeps(blocks, sent, pieces.inflows(sent, threads), threads)
-    if not (residual := walk.converge(options, pieces.edge_counts.sum(), balance < 0)) <= options.tolerance:
+    if not (residual := walk.converge(options, int(pieces.edge_counts.sum()), balance < 0)) <= options.tolerance:
         fail(group, faults.unconverged(options, residual))
         return
     ranks = [nodes.ranks for nodes in blocks]
@@ -71,7 +70,7 @@ def rank(rows: Parts, scope: Scope, group: int, threads: Threads, fail: faults.F
 
 
 def _occurring(rows: Parts, scope: Scope) -> Bools:
-    marks = total(rows, functools.partial(_mark, scope.code_count), _unite)
+    marks = rows.total(functools.partial(_mark, scope.code_count), _unite)
     occurs = np.unpackbits(marks, count=scope.code_count).view(np.bool_)
     occurs[scope.listed] = True
     return occurs

@@ -1,12 +1,9 @@
 """Deals rows into blocks of about even size by a key, such as their group or their tile."""
 
-import functools
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from dbmine.engine.parts import Block, LocalParts, Parts, added
 from dbmine.kernels.jit import Bools, Int32s, Int64s
 
 
@@ -36,10 +33,3 @@ def pack(sizes: Int64s, most: int, breaks: Bools, may_split: Bools | bool) -> Pa
     spreads = np.where(may_split & (sizes > most), -(-sizes // most), 1).astype(np.int32)
     begins = breaks | (spreads > 1) | (np.diff((np.cumsum(sizes) - sizes) // most, prepend=-1) > 0)
     return Packing(np.cumsum(begins * spreads, dtype=np.int32) - spreads, spreads)
-
-
-def total(parts: Parts, function: Callable[[Block], Any], merge: Callable[[Sequence[Any]], Any] = added) -> Any:
-    """`Parts.reduce` for results so large that this process should hold only one for each thread."""
-    step = parts.hands if isinstance(parts, LocalParts) else len(parts)
-    sums = (parts.only(range(len(parts))[at : at + step]).reduce(function, merge) for at in range(0, len(parts), step))
-    return functools.reduce(lambda *both: merge(both), sums)

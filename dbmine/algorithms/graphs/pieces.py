@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dbmine.algorithms.graphs import graph
-from dbmine.algorithms.graphs.packing import Packing, pack, total
+from dbmine.algorithms.graphs.packing import Packing, pack
 from dbmine.algorithms.graphs.scope import Scope
 from dbmine.algorithms.graphs.sweeps import Inflows, on_threads
 from dbmine.engine.parts import BESIDE, NUMBER, Block, LocalParts, Parts, join
@@ -44,7 +44,7 @@ class Pieces:
         width = 1 << (-(-segments // strips) - 1).bit_length()
         self._strip_size = width << bits
 
-        counts = total(rows, functools.partial(_count, layout, directed))
+        counts = rows.total(functools.partial(_count, layout, directed))
         self.edge_counts = counts.reshape(blocks, segments).sum(axis=1)
         # Tiling needs just one copy, and fewer pieces make a quicker shuffle.
         most = 2 * rows.capacity // scope.row_bytes
@@ -67,7 +67,7 @@ class Pieces:
             band = range(self._size)[start : start + self._band]
             own = self._parts.only(at for at, place in enumerate(self._places) if _overlap(place.sources, band))
             with np.errstate(over="ignore"):
-                totals[band.start : band.stop], loops, balance = total(own, functools.partial(_weigh, band))
+                totals[band.start : band.stop], loops, balance = own.total(functools.partial(_weigh, band))
             yield band, loops, balance
 
     def divide(self, totals: Floats) -> None:

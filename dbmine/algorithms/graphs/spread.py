@@ -8,7 +8,7 @@ import numpy as np
 
 from dbmine.algorithms.graphs import faults, large, resident
 from dbmine.algorithms.graphs.graph import Rows, rows_of
-from dbmine.algorithms.graphs.packing import Packing, pack, total
+from dbmine.algorithms.graphs.packing import Packing, pack
 from dbmine.algorithms.graphs.resident import Ranks
 from dbmine.algorithms.graphs.scope import Scope
 from dbmine.engine.parts import NUMBER, Block, LocalParts, Parts
@@ -28,7 +28,7 @@ def rank(edges: Parts, scope: Scope, threads: Threads, fail: faults.Fail) -> Ite
     is_local = isinstance(edges, LocalParts)
     runs = edges.evened() if is_local else edges
     count = functools.partial(_count_rows, scope.group_count)
-    rows = total(runs, count) if scope.is_grouped else np.array([sum(runs.measure()[0])])
+    rows = runs.total(count) if scope.is_grouped else np.array([sum(runs.measure()[0])])
     listed, hand = scope.listed_counts(), _HAND * runs.capacity
     needs = scope.need(rows, listed)
     is_alone = needs > hand // 2

@@ -57,12 +57,7 @@ def spread_baskets(options: BasketMiner, work: Work) -> SpreadBaskets:
     baskets, numbers = number_items(work, frequent, totals, min_counts, taxonomy)
     baskets = dataclasses.replace(baskets, longest=max(parts.map(partial(_narrow, keys, numbers), writes=["items"])))
     parts = _compacted(parts, len(keys))
-
-    # Few blocks at a time, since each gives a row for every item.
-    sizes, step = np.zeros((len(keys), 2), np.int64), max(parts.hands, 4)
-    for start in range(0, len(parts), step):
-        sizes += parts.only(range(len(parts))[start : start + step]).reduce(partial(_weigh, len(keys)))
-    spans = np.array(parts.map(_span))
+    sizes, spans = parts.total(partial(_weigh, len(keys))), np.array(parts.map(_span))
     return SpreadBaskets(**vars(baskets), parts=parts, spans=spans, sizes=sizes)
 
 

@@ -66,7 +66,7 @@ class TrainTestSplit(Apart, name="train_test_split"):
     example = (
         f"{_CLAIMS} SELECT is_test, fraud, count(*) FROM train_test_split(claims, stratify := 'fraud') GROUP BY ALL"
     )
-    columns: ClassVar = {"is_test": "After the source's columns: whether the row is held out."}
+    columns: ClassVar = {"is_test": "Whether the row is held out."}
     keeps_source = True
 
     test: Annotated[float, Param("The share of the rows to hold out.", gt=0, lt=1)] = 0.2
@@ -96,7 +96,7 @@ class Resample(ReadsFeatures, name="resample"):
 
     memory_factor = 5
     example = f"{_CLAIMS} SELECT fraud, synthetic, count(*) FROM resample(claims, 'fraud', 'smote') GROUP BY ALL"
-    columns: ClassVar = {"synthetic": "After the source's columns: whether the row was added."}
+    columns: ClassVar = {"synthetic": "Whether the row was added."}
     keeps_source = True
 
     target: Annotated[str, Param("The column of classes.")]

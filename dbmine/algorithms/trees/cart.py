@@ -1,5 +1,8 @@
 """CART: grow a large tree, and prune it as far as cross-validation allows."""
 
+import operator
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,13 +56,15 @@ def fit(function: CartTrainer, data: Dataset, threads: Threads) -> Fit:
     rules = rules._replace(least_risk=(function.cp or 0.0) * float(root.figures[0, RISK]))
     folds = _folds(table, function.folds, function.seed) if function.cp is None else []
 
-    def grow(held_out: Int32s) -> Any:
-        grower = Grower(table, rules, threads, is_alone=len(folds) >= threads.count)
+    def grow(held_out: Int32s) -> Tree:
         rows = np.delete(everything, held_out)
-        tree = grower.grow_on(rows, weights[rows])
-        return _try(tree, table, rules, held_out, weights[held_out] / unit) if len(held_out) else tree
+        return Grower(table, rules, threads, is_alone=len(folds) >= threads.count).grow_on(rows, weights[rows])
 
-    tree, *trials = threads.map(grow, [NO_INTEGERS, *folds])
+    def try_fold(held_out: Int32s) -> _Trial:
+        return _try(grow(held_out), table, rules, held_out, weights[held_out] / unit)
+
+    tasks: list[Callable[[], Any]] = [partial(grow, NO_INTEGERS), *(partial(try_fold, fold) for fold in folds)]
+    tree, *trials = threads.map(operator.call, tasks)
     strengths, price, info = complexity.weakest_links(tree)[0], rules.least_risk, {}
     if trials:
         price, error = _choose_price(strengths, tree.figures[0, WEIGHT], trials)
