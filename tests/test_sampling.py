@@ -4,6 +4,7 @@ import collections
 import datetime
 import warnings
 
+import duckdb
 import numpy as np
 import pytest
 from helpers import close, facts, metrics, refused, rows, store, store_points, value
@@ -443,6 +444,20 @@ class TestHeldOutRows:
         con.execute("CREATE VIEW marked AS FROM split WHERE is_test IS NOT NULL")
         con.execute(f"CREATE TABLE model AS FROM naive_bayes(marked, {options})")
         assert value(con, "SELECT sum(count) FROM confusion_matrix(model, marked)") == 107
+
+    @pytest.mark.parametrize("saved", ["is_test::INTEGER", "is_test::INTEGER::DOUBLE", "upper(is_test::VARCHAR)"])
+    def test_marks_as_other_tools_save_them(self, con, saved):
+        con.execute(f"CREATE VIEW saved AS SELECT * REPLACE ({saved} AS is_test) FROM split")
+        con.execute("CREATE TABLE model AS FROM naive_bayes(saved, 'y')")
+        assert (facts(con)["rows"], value(con, "SELECT sum(count) FROM confusion_matrix(model, saved)")) == ("90", 30)
+        assert value(con, "SELECT count(*) FROM resample(saved, 'y', method := 'over') WHERE y = 2") == 30
+
+    def test_errors_name_the_marks(self, con):
+        con.execute("CREATE TABLE model AS FROM naive_bayes(split, 'y')")
+        with refused("If is_test is true in any rows, only those count"):
+            rows(con, "WITH v AS (SELECT * REPLACE (nullif(y, 2) AS y) FROM split) FROM evaluate(model, v)")
+        with pytest.raises(duckdb.ConversionException, match=r"(?s)'maybe'.*is_test"):
+            rows(con, "WITH v AS (SELECT * REPLACE (if(x > 5, 'maybe', 'no') AS is_test) FROM split) FROM cart(v, 'y')")
 
     @pytest.mark.parametrize(
         ("options", "count"), [("'y'", "90"), ("'is_test'", "107"), ("'y', features := ['x', 'is_test']", "120")]

@@ -143,7 +143,7 @@ def choose_features(source: Source, choice: Choice, roles: Mapping[Column, str])
     if choice.features is None:
         unclaimed = (column for column in source.columns if column not in roles)
         listed = dict.fromkeys(c for c in unclaimed if c.name.lower() not in _BOOKKEEPING or c in categorical)
-    is_resampled, is_from_file = marks(source, "synthetic") is not None, is_text_file(source.name)
+    is_resampled, is_from_file = has_synthetic_marks(source), is_text_file(source.name)
     features = [
         FeatureColumn(
             column,
@@ -163,10 +163,15 @@ def choose_features(source: Source, choice: Choice, roles: Mapping[Column, str])
     return features
 
 
-def marks(source: Source, name: str) -> Column | None:
-    """The column that `train_test_split` or `resample` added, if the source has it."""
-    column = source.find(name)
-    return column if column is not None and column.type == "BOOLEAN" else None
+def has_synthetic_marks(source: Source) -> bool:
+    """Whether it has the column that `resample` adds."""
+    return (column := source.find("synthetic")) is not None and column.type == "BOOLEAN"
+
+
+def held_out_marks(source: Source) -> Column | None:
+    """The column that `train_test_split` adds. Other tools save it as numbers or text, so cast it to BOOLEAN."""
+    column = source.find("is_test")
+    return column if column is not None and (column.is_number or column.type in ("BOOLEAN", "VARCHAR")) else None
 
 
 def _kind(column: Column, is_categorical: bool, is_text: bool) -> Kind:

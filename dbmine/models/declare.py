@@ -17,8 +17,8 @@ from dbmine.models.columns import (
     choose_features,
     feature_fields,
     field_name,
+    held_out_marks,
     label_sql,
-    marks,
     outcome_sql,
     weight_sql,
 )
@@ -62,7 +62,7 @@ class Roles(NamedTuple):
 
     @property
     def filter_sql(self) -> str:
-        return "" if self.held_out is None else f"WHERE {self.held_out.sql} IS NOT TRUE"
+        return "" if self.held_out is None else f"WHERE {self.held_out.sql}::BOOLEAN IS NOT TRUE"
 
     @property
     def notes(self) -> dict[str, str]:
@@ -99,7 +99,7 @@ class ReadsFeatures(Miner, shared=True):
             raise DbmineError(f"weight: column {literal(weight.name)} is {weight.type}, and not a number. Cast it")
         choice = Choice(self.features, self.exclude, self.categorical, getattr(self, "text", None))
         truth = named.pop("target", None) if self.task == "anomaly" else None
-        features, held_out = choose_features(source, choice, claimed), marks(source, "is_test")
+        features, held_out = choose_features(source, choice, claimed), held_out_marks(source)
         if held_out in claimed or any(feature.column == held_out for feature in features):
             held_out = None
         return Roles(features, named.get("target"), outcomes, weight, groups, truth, held_out)

@@ -5,4 +5,5 @@ __dbmine_models AS MATERIALIZED (
 __dbmine_scores AS MATERIALIZED (
     SELECT $kept dbmine_map(__dbmine_handle, $fields) AS scored
     FROM $source, (SELECT handle AS __dbmine_handle FROM __dbmine_models)
+    $filter
 )

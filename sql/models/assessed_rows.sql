@@ -1,1 +1,1 @@
-SELECT $groups $fields FROM __dbmine_scores $filter
+SELECT $groups $fields FROM __dbmine_scores

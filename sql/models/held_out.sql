@@ -1,2 +1,2 @@
 -- Only the held-out rows, if there are any: scores on the others would flatter the model.
-QUALIFY $mark OR NOT bool_or($mark IS TRUE) OVER ()
+QUALIFY $marks::BOOLEAN OR NOT bool_or($marks::BOOLEAN IS TRUE) OVER ()

@@ -10,7 +10,7 @@ from dbmine.engine.plan import Pages, Plan
 from dbmine.engine.source import Source
 from dbmine.engine.sqltext import literal
 from dbmine.errors import DbmineError
-from dbmine.models.columns import FeatureColumn, label_sql, marks
+from dbmine.models.columns import FeatureColumn, has_synthetic_marks, held_out_marks, label_sql
 from dbmine.models.declare import ROWS, ReadsFeatures, Roles, Seed, Standardize
 from dbmine.spec import Miner, Param
 
@@ -38,7 +38,7 @@ class Apart(Miner, shared=True):
     ] = None
 
     def apart_fields(self, source: Source) -> Fields:
-        is_marked = marks(source, "synthetic") is not None
+        is_marked = has_synthetic_marks(source)
         return self._fold_fields(source) | ({SYNTHETIC: ("coalesce(synthetic, false)", "BIGINT")} if is_marked else {})
 
     @staticmethod
@@ -120,8 +120,8 @@ class Resample(ReadsFeatures, name="resample"):
         assert roles.target is not None
         label = label_sql(roles.target)
         # No new row may come from one that is held out.
-        if (held_out := marks(source, "is_test")) is not None and held_out != roles.target:
-            label = f"if({held_out.sql}, NULL, {label})"
+        if (held_out := held_out_marks(source)) is not None and held_out != roles.target:
+            label = f"if({held_out.sql}::BOOLEAN, NULL, {label})"
         rows = query.with_fields(self.rows_input(source, roles, None), {"target": (label, Domain(roles.target))})
         moved = [feature for feature in roles.features if feature.kind != "category" and self.method in BETWEEN]
         is_growing = self.method in GROWING

@@ -15,6 +15,7 @@ from dbmine.engine.work import Blocks, Work, joined
 from dbmine.errors import DbmineError
 from dbmine.kernels.jit import Floats, Int32s, Int64s
 from dbmine.models import metrics
+from dbmine.models.columns import held_out_marks
 from dbmine.models.declare import ROWS
 from dbmine.models.features import check_outcomes
 from dbmine.models.reports import MODELS, Columns, report_pages
@@ -50,7 +51,11 @@ class Trial:
             usable &= values >= 0 if self.labels else ~np.isnan(values)
         rows, bounds = np.flatnonzero(usable), [0, int(usable.sum())]
         if len(usable) and not len(rows):
-            raise DbmineError("no row has both a prediction and what it is to be compared with. Check the source")
+            is_split = held_out_marks(self._work.sources["source"]) is not None
+            raise DbmineError(
+                "no row has both a prediction and what it is to be compared with. "
+                + ("If is_test is true in any rows, only those count" if is_split else "Check the source")
+            )
         if self.row_groups is not None:
             rows = rows[np.argsort(self.row_groups[rows], kind="stable")]
             bounds = np.searchsorted(self.row_groups[rows], np.arange(self._work.group_count + 1)).tolist()

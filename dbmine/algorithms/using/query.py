@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from dbmine.engine.ids import Domain
 from dbmine.engine.plan import Input, RowPlan
-from dbmine.engine.source import Column, Source
+from dbmine.engine.source import Source
 from dbmine.engine.sqltext import identifier, literal, render
 from dbmine.errors import DbmineError
-from dbmine.models.columns import OUTCOMES, cast_sql, comparable, feature_fields, label_sql, marks, outcome_sql
+from dbmine.models.columns import OUTCOMES, cast_sql, comparable, feature_fields, held_out_marks, label_sql, outcome_sql
 from dbmine.models.declare import ROW_HASH, ROWS, fields_input
 from dbmine.models.reports import MODELS, models_input
 from dbmine.models.signature import MODEL_COLUMN, Key, Signature
@@ -106,10 +106,11 @@ def assessment_inputs(
     keys, (truths, classes, cast) = signature.keys(source), _truths(signature, source, target)
     names = [f"key_{n}" for n in range(len(keys))]
     kept = {name: key.given for name, key in zip(names, keys, strict=True)} | {n: sql for n, (sql, _) in truths.items()}
-    mark, filter_sql = _held_out(signature, source, target)
-    kept |= {column.sql: column.sql for column in mark}
     ctes = render(
-        "models/assess", kept="".join(f"{sql} AS {n}, " for n, sql in kept.items()), **_scoring(signature, source)
+        "models/assess",
+        kept="".join(f"{sql} AS {n}, " for n, sql in kept.items()),
+        filter=held_out_filter(signature, source, target),
+        **_scoring(signature, source),
     )
     fields = {name: (name, kind) for name, (_, kind) in truths.items()}
     fields |= {"code": ("coalesce(scored.code, -1)", "INTEGER"), "value": ("scored.value", "DOUBLE")}
@@ -119,7 +120,7 @@ def assessment_inputs(
     fragments = {"labels": "labels" + cast, "keys": "".join(f"unnest(keys_{n}) AS key_{n}, " for n in range(len(keys)))}
     # The source goes first, since ids are compared as the first input has them.
     inputs = {
-        ROWS: dataclasses.replace(fields_input(source, fields, 0, names, filter_sql), template="models/assessed_rows"),
+        ROWS: dataclasses.replace(fields_input(source, fields, 0, names), template="models/assessed_rows"),
         MODELS: Input(
             "models/assessed_models",
             signature.table,
@@ -135,7 +136,7 @@ def importance_inputs(signature: Signature, source: Source, target: str | None) 
     """The source's rows with a hash of each, and the models."""
     keys, features = signature.keys(source), signature.features(source)
     truths, classes, cast = _truths(signature, source, target)
-    fields, (_, filter_sql) = {**feature_fields(features), **truths}, _held_out(signature, source, target)
+    fields, filter_sql = {**feature_fields(features), **truths}, held_out_filter(signature, source, target)
     fields[ROW_HASH] = f"(hash({', '.join(['0', *(sql for sql, _ in fields.values())])}) >> 1)", "BIGINT"
     return {
         ROWS: fields_input(source, fields, len(features), [key.given for key in keys], filter_sql),
@@ -143,14 +144,12 @@ def importance_inputs(signature: Signature, source: Source, target: str | None) 
     }
 
 
-def _held_out(signature: Signature, source: Source, target: str | None) -> tuple[list[Column], str]:
-    """The mark of `train_test_split`, unless the model reads it, and the clause that passes over the training rows."""
-    mark = marks(source, "is_test")
+def held_out_filter(signature: Signature, source: Source, target: str | None) -> str:
+    """The clause that passes over a split's training rows, unless the model reads the split's column."""
     read = [*(feature.column.name for feature in signature.features(source)), *signature.marked("groups")]
     read += [signature.outcome(role, target) for role in ("target", *signature.outcome_roles(target))]
-    if mark is None or mark in map(source.find, read):
-        return [], ""
-    return [mark], render("models/held_out", mark=mark.sql)
+    marks = held_out_marks(source)
+    return "" if marks is None or marks in map(source.find, read) else render("models/held_out", marks=marks.sql)
 
 
 def _truths(
