@@ -21,10 +21,8 @@ from dbmine.spec import CATALOGUE, RowFunction
 ROUNDS = 3
 # A race also ends once the peers have had this long.
 ENOUGH_SECONDS = 2
-# A peer sits out once it is this many times slower than the best peer.
-HOPELESS = 2
-# What a trial's first run may take beyond that.
-WARMING_SECONDS, TRAINING_SECONDS = 1, 5
+# What a trial's first run may take beyond the others.
+WARMING_SECONDS, TRAINING_SECONDS = 1.5, 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -105,9 +103,8 @@ def timed(con, contestant):
 
 def run(race):
     with race.connect() as con:
-        timed(con, race.ours)
-        answer = race.answer(con)
         ours, transfer, theirs, replay = [], [], {}, _replay(race, con)
+        answer = race.answer(con)
         for name, peer in race.peers.items():
             if theirs and not _is_serious(race, peer, min(map(min, theirs.values()))):
                 continue
@@ -117,7 +114,7 @@ def run(race):
                 raise AssertionError(f"{race.job} on {race.data}: {name} gives {race.answer(con)}, and dbmine {answer}")
             theirs[name] = [timed(con, peer)]
         best = min(map(min, theirs.values()))
-        theirs = {name: times for name, times in theirs.items() if times[0] <= HOPELESS * best}
+        theirs = {name: times for name, times in theirs.items() if times[0] <= _in_reach(best)}
         for done in range(ROUNDS):
             ours.append(timed(con, race.ours))
             transfer.append(timed(con, replay))
@@ -131,9 +128,13 @@ def run(race):
 
 
 def _replay(race, con):
-    """A contestant that moves the same rows in and out of dbmine's engine, but computes nothing: its pages are kept."""
+    """A contestant that moves the same rows in and out of dbmine's engine, but computes nothing: its pages are kept.
+
+    Making it runs the true call once, which also warms that.
+    """
     function = CATALOGUE[race.call.partition("(")[0]]
     if issubclass(function, RowFunction):
+        timed(con, race.ours)
         return _replay_rows(race, function)
     run, kept = function.run, []
 
@@ -171,6 +172,11 @@ def _replay_rows(race, function):
     return contestant
 
 
+def _in_reach(best):
+    """A peer that takes longer than this sits out."""
+    return best + max(min(best, 0.25), best / 4)
+
+
 def _is_serious(race, peer, best):
     """Try a peer in a process of its own, since some take minutes on some data and cannot be interrupted."""
     context = multiprocessing.get_context("forkserver")
@@ -182,9 +188,9 @@ def _is_serious(race, peer, best):
     try:
         receiver.recv()
         for allowance in (TRAINING_SECONDS if race.scores else WARMING_SECONDS, 0):
-            if not receiver.poll(allowance + HOPELESS * best + 0.1):
+            if not receiver.poll(allowance + _in_reach(best) + 0.1):
                 break
-            if receiver.recv() <= HOPELESS * best:
+            if receiver.recv() <= _in_reach(best):
                 return True
         return False
     finally:
