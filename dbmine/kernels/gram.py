@@ -4,6 +4,8 @@ from dbmine.kernels.jit import Floats, helper, summing_helper
 from dbmine.kernels.lanes import REGISTER, Lanes, fill, fma, load_narrow, total
 
 Four = tuple[Lanes, Lanes, Lanes, Lanes]
+# AVX2 has too few registers for sixteen sums.
+_ROWS = 2 if REGISTER == 4 else 4
 
 
 @helper
@@ -21,15 +23,20 @@ def add_gram(series: Floats, length: int, gram: Floats) -> None:
 def add_block(series: Floats, length: int, top: int, left: int, gram: Floats, row: int) -> None:
     """Add the products of the four series from `top` with the four from `left` to gram[row:, left:]."""
     stride, zero = series.shape[1], fill(load_narrow(series, 0), 0)
-    a = b = c = d = zero, zero, zero, zero
-    for position in range(0, length, REGISTER):
-        rows, columns = four(series, top * stride + position), four(series, left * stride + position)
-        a, b = _products(rows[0], columns, a), _products(rows[1], columns, b)
-        c, d = _products(rows[2], columns, c), _products(rows[3], columns, d)
-    _add(a, gram, row, left)
-    _add(b, gram, row + 1, left)
-    _add(c, gram, row + 2, left)
-    _add(d, gram, row + 3, left)
+    for first in range(0, 4, _ROWS):
+        a = b = c = d = zero, zero, zero, zero
+        for position in range(0, length, REGISTER):
+            start, columns = (top + first) * stride + position, four(series, left * stride + position)
+            a = _products(load_narrow(series, start), columns, a)
+            b = _products(load_narrow(series, start + stride), columns, b)
+            if _ROWS == 4:
+                c = _products(load_narrow(series, start + 2 * stride), columns, c)
+                d = _products(load_narrow(series, start + 3 * stride), columns, d)
+        _add(a, gram, row + first, left)
+        _add(b, gram, row + first + 1, left)
+        if _ROWS == 4:
+            _add(c, gram, row + 2, left)
+            _add(d, gram, row + 3, left)
 
 
 @helper

@@ -18,12 +18,13 @@ from numba.extending import models, register_model
 from dbmine.kernels.jit import address, helper, operation
 
 _FEATURES = numba.config.CPU_FEATURES
-_HAS_AVX512 = "+avx512f" in (llvmlite.binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES)
+_FEATURES = llvmlite.binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES
+_HAS_AVX512 = "+avx512f" in _FEATURES
 DOUBLES = 32 if _HAS_AVX512 else 8
 """The length of a wide vector of float64."""
 SINGLES = 2 * DOUBLES
-REGISTER = 8 if _HAS_AVX512 else 2
-"""The length of a narrow vector of float64, of which sixteen fit."""
+REGISTER = 8 if _HAS_AVX512 else 4 if "+avx2" in _FEATURES else 2
+"""The length of a narrow vector of float64: one register."""
 
 Lanes = Any
 

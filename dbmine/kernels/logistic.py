@@ -6,6 +6,7 @@ from dbmine.kernels.gram import add_block, add_gram
 from dbmine.kernels.jit import Floats, Int32s, helper, index, kernel, prefetch, weight_of
 from dbmine.kernels.lanes import (
     DOUBLES,
+    REGISTER,
     add,
     at,
     fill,
@@ -13,6 +14,7 @@ from dbmine.kernels.lanes import (
     greater,
     if_less,
     load,
+    load_narrow,
     root,
     store,
     subtract,
@@ -22,6 +24,7 @@ from dbmine.kernels.lanes import (
 from dbmine.kernels.shares import CHUNK, LOG_TOTAL, STRIDE, normalise
 
 _NEGLIGIBLE = 690.0
+_NARROW = 12
 _WEIGHT, _LABEL, _ROOT = range(3)
 
 
@@ -47,11 +50,20 @@ def derive(
     series, scores = np.zeros((width + len(gradient), STRIDE)), np.zeros((max(count, 2) + 2, STRIDE))
     facts, scaled = np.zeros((3, STRIDE)), np.zeros((max(len(crossed), width * (len(blocks) > 0)), STRIDE))
     loss, (first, last, step) = 0.0, rows
+    # One equation's gradient is less work than turning the rows into series.
+    is_by_row = count == 1 and width > _NARROW and not len(blocks)
     for start in range(first, last, step * CHUNK):
         size = min(CHUNK, (last - start + step - 1) // step)
-        _stage(points, targets, weights, start, step, size, chosen if count == 1 else -1, series, facts)
-        loss += _residuals(series, size, equations, facts, scores)
-        for top in range(0, count, 4):
+        _label(targets, weights, start, step, size, chosen if count == 1 else -1, facts)
+        if is_by_row:
+            _score_rows(points, start, step, size, equations[0], scores[1])
+        else:
+            _stage(points, start, step, size, series)
+            _score(series, size, equations, scores)
+        loss += _residuals(series[width:], size, count, facts, scores)
+        if is_by_row:
+            _add_rows(points, start, step, size, series[width], gradient[0])
+        for top in range(0, 0 if is_by_row else count, 4):
             for left in range(0, width, 4):
                 add_block(series, size, width + top, left, gradient, top)
         if len(blocks):
@@ -60,17 +72,17 @@ def derive(
 
 
 @helper
-def _stage(
-    points: Floats,
-    targets: Int32s,
-    weights: Floats,
-    start: int,
-    step: int,
-    size: int,
-    chosen: int,
-    series: Floats,
-    facts: Floats,
-) -> None:
+def _label(targets: Int32s, weights: Floats, start: int, step: int, size: int, chosen: int, facts: Floats) -> None:
+    for place in range(size):
+        row = index(start + place * step)
+        facts[_WEIGHT, place] = weight_of(weights, row)
+        facts[_LABEL, place] = targets[row] if chosen < 0 else targets[row] == chosen
+    for place in range(size, (size + DOUBLES - 1) // DOUBLES * DOUBLES):
+        facts[_WEIGHT, place] = 0
+
+
+@helper
+def _stage(points: Floats, start: int, step: int, size: int, series: Floats) -> None:
     width = points.shape[1]
     for place in range(size):
         row = start + place * step
@@ -78,26 +90,58 @@ def _stage(
             prefetch(points, (row + 16 * step) * width + column)
         for column in range(width):
             series[column, place] = at(points, row * width + column)
-        series[width, place], facts[_WEIGHT, place] = 1, weight_of(weights, row)
-        facts[_LABEL, place] = targets[index(row)] if chosen < 0 else targets[index(row)] == chosen
-    for place in range(size, (size + DOUBLES - 1) // DOUBLES * DOUBLES):
-        facts[_WEIGHT, place] = 0
+        series[width, place] = 1
 
 
 @helper
-def _residuals(series: Floats, size: int, equations: Floats, facts: Floats, scores: Floats) -> float:
-    """Leave the probabilities in `scores`, and the loss's derivatives by the scores after the features' series."""
-    (count, width), classes, zero = equations.shape, len(scores) - 2, fill(series, 0)
+def _score(series: Floats, size: int, equations: Floats, scores: Floats) -> None:
+    count, width = equations.shape
+    for first in range(0, size, DOUBLES):
+        for equation in range(count):
+            score = fill(series, 0)
+            for column in range(width):
+                score = fma(load(series, column * STRIDE + first), at(equations, equation * width + column), score)
+            store(scores, (equation + (count == 1)) * STRIDE + first, score)
+
+
+@helper
+def _score_rows(points: Floats, start: int, step: int, size: int, equation: Floats, scores: Floats) -> None:
+    width = points.shape[1]
+    whole = width - width % REGISTER
+    for place in range(size):
+        first, sums, score = (start + place * step) * width, fill(load_narrow(equation, 0), 0), equation[width]
+        for column in range(0, whole, REGISTER):
+            prefetch(points, first + 8 * step * width + column)
+            sums = fma(load_narrow(points, first + column), load_narrow(equation, column), sums)
+        for column in range(whole, width):
+            score += at(points, first + column) * at(equation, column)
+        scores[place] = score + total(sums)
+
+
+@helper
+def _add_rows(points: Floats, start: int, step: int, size: int, factors: Floats, gradient: Floats) -> None:
+    width = points.shape[1]
+    whole = width - width % REGISTER
+    for place in range(size):
+        first, factor = (start + place * step) * width, factors[place]
+        for column in range(0, whole, REGISTER):
+            store(gradient, column, fma(load_narrow(points, first + column), factor, load_narrow(gradient, column)))
+        for column in range(whole, width):
+            gradient[index(column)] += at(points, first + column) * factor
+        gradient[width] += factor
+
+
+@helper
+def _residuals(residuals: Floats, size: int, count: int, facts: Floats, scores: Floats) -> float:
+    """Turn the scores into probabilities, and write the loss's derivatives by them. A lone equation's come second."""
+    classes, zero = len(scores) - 2, fill(scores, 0)
     base, loss = classes - count, zero
     for first in range(0, size, DOUBLES):
         labels, weights, truth = load(facts, _LABEL * STRIDE + first), load(facts, _WEIGHT * STRIDE + first), zero
-        store(scores, first, zero)
-        for equation in range(count):
-            score = zero
-            for column in range(width):
-                score = fma(load(series, column * STRIDE + first), at(equations, equation * width + column), score)
-            store(scores, (base + equation) * STRIDE + first, score)
-            truth = _if_same(labels, base + equation, score, truth)
+        if base:
+            store(scores, first, zero)
+        for label in range(base, classes):
+            truth = _if_same(labels, label, load(scores, label * STRIDE + first), truth)
         normalise(scores, first, _NEGLIGIBLE)
         # Summing the wrong classes' shares keeps a small error's digits, which subtracting from 1 would lose.
         wrong = zero
@@ -108,7 +152,7 @@ def _residuals(series: Floats, size: int, equations: Floats, facts: Floats, scor
         for equation in range(count):
             share = load(scores, (base + equation) * STRIDE + first)
             residual = _if_same(labels, base + equation, times(wrong, -1), share)
-            store(series, (width + equation) * STRIDE + first, times(residual, weights))
+            store(residuals, equation * STRIDE + first, times(residual, weights))
     return total(loss)  # type: ignore[no-any-return]
 
 
