@@ -74,7 +74,7 @@ def print_table(relation: DuckDBPyRelation, max_rows: int | None) -> None:
     numeric = list(map(_is_number, types))
     rows.insert(1, ["-" * width for width in widths])
     for row in rows:
-        print("  ".join(map(_fit, row, widths, numeric, strict=True)).rstrip())
+        print("  ".join(map(_fit, row, widths, numeric, strict=False)).rstrip())
     notes = [f"{total:,} row{'s' * (total != 1)}"]
     if total > max_rows:
         notes.append(f"{max_rows:,} shown, see --max-rows")
