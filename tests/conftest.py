@@ -82,6 +82,15 @@ def cluster(tmp_path_factory):
         yield client
 
 
+@pytest.fixture
+def own_cluster(tmp_path_factory):
+    """The same for a test that kills a worker, which Dask does not always bring back."""
+    from places import new_cluster
+
+    with new_cluster(tmp_path_factory.mktemp("workers")) as client:
+        yield client
+
+
 def pytest_collection_modifyitems(config, items):
     # By the end the kernels are in the cache. Earlier, each of a cluster's workers would compile its own.
     clustered = {item.path for item in items if "cluster" in item.fixturenames}

@@ -61,23 +61,22 @@ def test_every_worker_works_and_no_rows_pass_through_the_client(call, files, clu
 
 
 @pytest.mark.parametrize(("call", "passes"), [(CALLS[0], 16), (CALLS[1], 14), (CALLS[2], 5), (CALLS[3], 1)])
-def test_a_worker_is_killed_mid_run(call, passes, files, cluster):
-    query, results, pids = f"FROM {call.format(files)} ORDER BY ALL", Cluster.results, cluster.run(os.getpid)
+def test_a_worker_is_killed_mid_run(call, passes, files, own_cluster):
+    query, results, pids = f"FROM {call.format(files)} ORDER BY ALL", Cluster.results, own_cluster.run(os.getpid)
     held = []
 
     def kill_one(self, futures):
         if wait.call_count == passes:
-            eventually(lambda: any(cluster.has_what().values()))
-            worker, keys = max(cluster.has_what().items(), key=lambda pair: len(pair[1]))
+            eventually(lambda: any(own_cluster.has_what().values()))
+            worker, keys = max(own_cluster.has_what().items(), key=lambda pair: len(pair[1]))
             held.extend(keys)
             os.kill(pids[worker], signal.SIGKILL)
         return results(self, futures)
 
     with mock.patch.object(Cluster, "results", autospec=True, side_effect=kill_one) as wait:
-        found = on_cluster(query, cluster)
+        found = on_cluster(query, own_cluster)
     assert held
     assert_same(found, in_memory(query))
-    assert eventually(lambda: len(set(cluster.run(os.getpid).values()) - set(pids.values())) == 1)
 
 
 def test_many_blocks_are_shuffled_in_two_stages(cluster, monkeypatch):

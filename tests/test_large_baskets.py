@@ -5,7 +5,7 @@ import signal
 from unittest import mock
 
 import pytest
-from helpers import eventually, refused, rows
+from helpers import refused, rows
 from places import in_memory, limited, on_cluster, spooled, write_files
 
 import dbmine
@@ -105,21 +105,20 @@ def test_a_cluster_shards_bit_rows(cluster, tmp_path, planned):
     assert any(shard.rows for shard in planned)
 
 
-def test_shards_outlast_a_killed_worker(cluster, tmp_path, planned):
+def test_shards_outlast_a_killed_worker(own_cluster, tmp_path, planned):
     query, deal, killed = ordered(CASES["groups"][1], write_files(tmp_path, FEW)), ClusterParts.deal, []
 
     def deal_and_kill(parts, split, count):
         dealt = deal(parts, split, count)
         if planned and not killed:
             dealt.measure()
-            killed.append(min(cluster.run(os.getpid).values()))
+            killed.append(min(own_cluster.run(os.getpid).values()))
             os.kill(killed[0], signal.SIGKILL)
         return dealt
 
     with mock.patch.multiple(ClusterParts, capacity=1 << 16, deal=deal_and_kill):
-        assert on_cluster(query, cluster) == in_memory(query)
+        assert on_cluster(query, own_cluster) == in_memory(query)
     assert killed
-    assert eventually(lambda: len(set(cluster.run(os.getpid, on_error="ignore").values()) - set(killed)) == 2)
 
 
 @pytest.mark.parametrize(("basket", "expected"), [("''", [(["x"], 1, 1.0)]), ("NULL::TEXT", [])])

@@ -106,9 +106,9 @@ def test_a_small_graph_goes_whole_to_one_worker(tmp_path, cluster, staged):
     assert not staged
 
 
-def test_the_ranks_outlive_a_worker(links, cluster, monkeypatch):
+def test_the_ranks_outlive_a_worker(links, own_cluster, monkeypatch):
     sql, sweep = query(links, "weight := false, iterations := 2"), sweeps.Sweeps._sweep
-    expected, doomed = in_memory(sql), list(cluster.run(os.getpid).values())[:1]
+    expected, doomed = in_memory(sql), list(own_cluster.run(os.getpid).values())[:1]
 
     def sweep_then_kill(*arguments):
         sums = sweep(*arguments)
@@ -117,9 +117,8 @@ def test_the_ranks_outlive_a_worker(links, cluster, monkeypatch):
         return sums
 
     monkeypatch.setattr(sweeps.Sweeps, "_sweep", sweep_then_kill)
-    assert_same(on_cluster(sql, cluster), expected)
+    assert_same(on_cluster(sql, own_cluster), expected)
     assert not doomed
-    cluster.wait_for_workers(2, timeout=60)
 
 
 @pytest.mark.parametrize(
