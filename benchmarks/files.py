@@ -4,9 +4,14 @@ import hashlib
 from pathlib import Path
 
 import duckdb
+import pyarrow.parquet as pq
 
 PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 _SCRATCH = Path(__file__).with_name(".generated")
+
+
+def table_of(query):
+    return pq.read_table(saved(query))
 
 
 def saved(query):

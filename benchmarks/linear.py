@@ -18,8 +18,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-import dbmine
 from benchmarks import trees
+from benchmarks.files import table_of
 from benchmarks.limits import Subject
 from benchmarks.race import Race, write_back, write_predictions
 from benchmarks.tables import matrix, normal, read, size
@@ -75,7 +75,7 @@ def explained(con):
 
 @functools.cache
 def fitted(make, source):
-    return make().fit(*examples(dbmine.connect().sql(source).to_arrow_table(), np.float64))
+    return make().fit(*examples(table_of(source), np.float64))
 
 
 def predict(make, learned_from, con):

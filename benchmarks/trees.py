@@ -16,8 +16,7 @@ import sklearn.ensemble
 import sklearn.tree
 import sklearnex.ensemble
 
-import dbmine
-from benchmarks.files import PUBLIC_DATA
+from benchmarks.files import PUBLIC_DATA, table_of
 from benchmarks.limits import Subject
 from benchmarks.race import Race, write_back, write_predictions
 from benchmarks.tables import matrix, normal, size, uniform
@@ -102,7 +101,7 @@ def public(name, target):
 
 @functools.cache
 def fitted(make, source):
-    return make().fit(*examples(dbmine.connect().sql(source).to_arrow_table(), np.float32))
+    return make().fit(*examples(table_of(source), np.float32))
 
 
 def predict(make, learned_from, con):
